@@ -1,0 +1,156 @@
+//! The state of one call into the engine, and the coordinator's duty to return to its event loop.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use async_trait::async_trait;
+use quern_store::{Result, bail};
+
+use super::Task;
+
+/// How long the coordinator works before it lets aborts and other calls through.
+const SLICE_MS: f64 = 10.0;
+
+/// What the engine needs of the program around it.
+#[async_trait(?Send)]
+pub trait Host {
+    /// A monotonic clock.
+    fn now_ms(&self) -> f64;
+    /// Really returns to the event loop, so that waiting messages are handled.
+    async fn pause(&self);
+    /// The threads that may work at once: the coordinator and those of rayon's global pool.
+    fn threads(&self) -> usize;
+}
+
+/// The host of native tests and profiles, which has no event loop.
+pub struct NativeHost {
+    started: std::time::Instant,
+    threads: usize,
+}
+
+impl NativeHost {
+    pub fn new(threads: usize) -> Rc<NativeHost> {
+        Rc::new(NativeHost { started: std::time::Instant::now(), threads })
+    }
+}
+
+#[async_trait(?Send)]
+impl Host for NativeHost {
+    fn now_ms(&self) -> f64 {
+        self.started.elapsed().as_secs_f64() * 1000.0
+    }
+
+    async fn pause(&self) {}
+
+    fn threads(&self) -> usize {
+        self.threads
+    }
+}
+
+/// Techniques that a call may switch off. None of them changes an answer.
+#[derive(Clone, Copy, Debug)]
+pub struct Switches {
+    pub pruning: bool,
+    pub threads: bool,
+}
+
+impl Default for Switches {
+    fn default() -> Switches {
+        Switches { pruning: true, threads: true }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stats {
+    /// Rows in the pages that were not skipped.
+    pub rows_scanned: u64,
+    /// Bytes read from storage or the network; what the cache held does not count.
+    pub bytes_read: u64,
+    pub requests: u64,
+}
+
+pub struct Call {
+    host: Rc<dyn Host>,
+    pub switches: Switches,
+    aborted: Arc<AtomicBool>,
+    slice_start: Cell<f64>,
+    stats: Cell<Stats>,
+}
+
+impl Call {
+    pub fn new(host: Rc<dyn Host>, switches: Switches) -> Rc<Call> {
+        let slice_start = Cell::new(host.now_ms());
+        Rc::new(Call { host, switches, aborted: Arc::default(), slice_start, stats: Cell::default() })
+    }
+
+    pub fn threads(&self) -> usize {
+        if self.switches.threads { self.host.threads() } else { 1 }
+    }
+
+    /// Makes the call fail at its next [`Call::breathe`], and stops its jobs after their current step.
+    pub fn abort(&self) {
+        self.aborted.store(true, Relaxed);
+    }
+
+    pub fn check_abort(&self) -> Result<()> {
+        if self.aborted.load(Relaxed) {
+            bail!(Aborted, "the call was aborted");
+        }
+        Ok(())
+    }
+
+    /// Returns to the event loop if the time slice is used up. Every loop on the coordinator calls this.
+    pub async fn breathe(&self) -> Result<()> {
+        if self.host.now_ms() - self.slice_start.get() >= SLICE_MS {
+            self.host.pause().await;
+            self.slice_start.set(self.host.now_ms());
+        }
+        self.check_abort()
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.stats.get()
+    }
+
+    pub(crate) fn count(&self, change: impl FnOnce(&mut Stats)) {
+        let mut stats = self.stats.get();
+        change(&mut stats);
+        self.stats.set(stats);
+    }
+
+    /// Queues a job of at most some tens of milliseconds.
+    pub fn spawn<T: Send + 'static>(&self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Task<T> {
+        let mut job = Some(job);
+        self.spawn_steps(move || job.take().expect("a finished job is not run again")().map(Some))
+    }
+
+    /// Queues a long job as short steps. `step` is called until it returns a value.
+    pub fn spawn_steps<T: Send + 'static>(&self, step: impl FnMut() -> Result<Option<T>> + Send + 'static) -> Task<T> {
+        Task::spawn(step, self.aborted.clone(), self.threads() - 1)
+    }
+
+    /// Waits for a task, working on queued jobs meanwhile. A panic in the job becomes an error.
+    pub async fn join<T>(&self, task: Task<T>) -> Result<T> {
+        loop {
+            self.breathe().await?;
+            if let Some(result) = task.advance() {
+                return result;
+            }
+        }
+    }
+
+    /// Runs the jobs side by side and returns their values in order.
+    pub async fn map<T: Send + 'static, Job>(&self, jobs: impl IntoIterator<Item = Job>) -> Result<Vec<T>>
+    where
+        Job: FnOnce() -> Result<T> + Send + 'static,
+    {
+        let tasks: Vec<Task<T>> = jobs.into_iter().map(|job| self.spawn(job)).collect();
+        let mut values = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            values.push(self.join(task).await?);
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,9 @@
+//! How work shares the machine: the state of one call, the queue of jobs, and the memory budget.
+
+mod call;
+mod jobs;
+mod memory;
+
+pub use call::{Call, Host, NativeHost, Stats, Switches};
+pub use jobs::{Task, panic_error};
+pub use memory::{Memory, Reservation};

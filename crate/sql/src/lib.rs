@@ -1,0 +1,1 @@
+//! Turns SQL text into the engine's plans.

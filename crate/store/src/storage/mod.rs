@@ -1,0 +1,83 @@
+//! What Quern needs of a place to keep bytes. Only the coordinator thread calls these, so nothing here is `Send`.
+
+mod memory;
+
+use std::rc::Rc;
+
+use async_trait::async_trait;
+
+pub use memory::MemoryDirectory;
+
+use crate::Result;
+
+/// What a read costs, which decides how ranges are merged and how far a scan reads ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distance {
+    /// Microseconds for each call: memory, OPFS, a file in Node.
+    Near,
+    /// About a millisecond for each call: a picked `File`.
+    Blob,
+    /// A round trip for each call, and bytes are dear: HTTP.
+    Remote,
+}
+
+/// Bytes that can be read at any offset. Several reads may be under way at once.
+#[async_trait(?Send)]
+pub trait ReadAt {
+    /// Fills `into` from `offset` and returns the count, which is short only where the file ends.
+    /// The future may be dropped at any time, and must then never touch `into` again.
+    async fn read(&self, offset: u64, into: &mut [u8]) -> Result<usize>;
+
+    fn distance(&self) -> Distance {
+        Distance::Near
+    }
+}
+
+/// A file of a database. Dropping it closes it.
+#[async_trait(?Send)]
+pub trait File: ReadAt {
+    /// Writes all of `bytes` or fails. A gap before `offset` reads as zeros.
+    async fn write(&self, offset: u64, bytes: &[u8]) -> Result<()>;
+    /// Makes everything written so far durable.
+    async fn flush(&self) -> Result<()>;
+    async fn truncate(&self, length: u64) -> Result<()>;
+    async fn length(&self) -> Result<u64>;
+}
+
+/// A flat folder of files, held by one database at a time. A file is never opened twice at once.
+#[async_trait(?Send)]
+pub trait Directory {
+    async fn open(&self, name: &str) -> Result<Option<Rc<dyn File>>>;
+    /// Makes an empty file, in place of any of that name.
+    async fn create(&self, name: &str) -> Result<Rc<dyn File>>;
+    /// Removes a file that is closed. A missing file is no error.
+    async fn remove(&self, name: &str) -> Result<()>;
+    async fn list(&self) -> Result<Vec<String>>;
+}
+
+/// Bytes that arrive in order, such as a file to import. Dropping it cancels the source.
+#[async_trait(?Send)]
+pub trait ByteStream {
+    /// Appends some bytes to `into`, about `wanted` if the source can choose, and returns the count: 0 at the end.
+    async fn read(&mut self, into: &mut Vec<u8>, wanted: usize) -> Result<usize>;
+}
+
+#[async_trait(?Send)]
+impl ByteStream for &[u8] {
+    async fn read(&mut self, into: &mut Vec<u8>, wanted: usize) -> Result<usize> {
+        let (head, rest) = self.split_at(wanted.min(self.len()));
+        into.extend_from_slice(head);
+        *self = rest;
+        Ok(head.len())
+    }
+}
+
+#[async_trait(?Send)]
+impl ReadAt for Vec<u8> {
+    async fn read(&self, offset: u64, into: &mut [u8]) -> Result<usize> {
+        let rest = &self[offset.min(self.len() as u64) as usize..];
+        let count = rest.len().min(into.len());
+        into[..count].copy_from_slice(&rest[..count]);
+        Ok(count)
+    }
+}
