@@ -2,7 +2,9 @@
 
 pub mod catalog;
 pub mod exec;
+pub mod export;
 pub mod expr;
+pub mod import;
 pub mod plan;
 pub mod runtime;
 pub mod suggest;
