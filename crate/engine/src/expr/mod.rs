@@ -1,10 +1,26 @@
 //! Typed scalar expressions, evaluated a batch at a time with SQL's null rules.
+//!
+//! The constructors (`build`, `predicate`, `functions`) check types, insert casts and fold constants. `eval` walks the
+//! tree and hands whole arrays to the `kernels`.
 
-use std::fmt;
+mod build;
+mod coerce;
+mod display;
+mod eval;
+pub mod functions;
+mod interval;
+mod kernels;
+mod pattern;
+mod predicate;
+
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
-use quern_store::{Batch, Result, Type, Value};
+pub use functions::Function;
+pub use pattern::Pattern;
+use quern_store::{Type, Value};
+
+/// How deep a front end may let a tree grow. Everything here recurses, and wasm has a small stack.
+pub const MAX_DEPTH: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
@@ -28,6 +44,15 @@ pub enum Kind {
     In(Box<Expr>, Arc<[Value]>),
     /// A match against a constant pattern.
     Like(Box<Expr>, Arc<Pattern>),
+    /// Conditions with their results, then the result where none holds.
+    Case(Vec<(Expr, Expr)>, Box<Expr>),
+    Coalesce(Vec<Expr>),
+    /// A lenient cast gives null where a strict one fails.
+    Cast {
+        operand: Box<Expr>,
+        lenient: bool,
+    },
+    Call(Function, Vec<Expr>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,14 +65,58 @@ pub enum Comparison {
     Ge,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Pattern;
-
-impl Pattern {
-    /// The text that every match starts with, byte for byte.
-    pub fn prefix(&self) -> &str {
-        ""
+impl Comparison {
+    /// The comparison that gives the same answer with its sides exchanged.
+    pub fn swapped(self) -> Comparison {
+        match self {
+            Comparison::Lt => Comparison::Gt,
+            Comparison::Le => Comparison::Ge,
+            Comparison::Gt => Comparison::Lt,
+            Comparison::Ge => Comparison::Le,
+            symmetric => symmetric,
+        }
     }
+
+    /// The comparison that gives the opposite answer. Every type has a total order, so there is one.
+    pub fn negated(self) -> Comparison {
+        match self {
+            Comparison::Eq => Comparison::Ne,
+            Comparison::Ne => Comparison::Eq,
+            Comparison::Lt => Comparison::Ge,
+            Comparison::Le => Comparison::Gt,
+            Comparison::Gt => Comparison::Le,
+            Comparison::Ge => Comparison::Lt,
+        }
+    }
+
+    pub fn symbol(self) -> &'static str {
+        ["=", "!=", "<", "<=", ">", ">="][self as usize]
+    }
+
+    fn is_equality(self) -> bool {
+        matches!(self, Comparison::Eq | Comparison::Ne)
+    }
+}
+
+/// The body of `children` and `children_mut`, which differ only in how they borrow.
+macro_rules! children {
+    ($kind:expr, $iter:ident) => {
+        match $kind {
+            Kind::Column(_) | Kind::Literal(_) => Vec::new(),
+            Kind::Compare(_, left, right) => vec![left, right],
+            Kind::Not(operand)
+            | Kind::IsNull(operand)
+            | Kind::In(operand, _)
+            | Kind::Like(operand, _)
+            | Kind::Cast { operand, .. } => vec![operand],
+            Kind::And(list) | Kind::Or(list) | Kind::Coalesce(list) | Kind::Call(_, list) => list.$iter().collect(),
+            Kind::Case(branches, otherwise) => {
+                let mut all: Vec<_> = branches.$iter().flat_map(|(condition, result)| [condition, result]).collect();
+                all.push(otherwise);
+                all
+            }
+        }
+    };
 }
 
 impl Expr {
@@ -59,41 +128,67 @@ impl Expr {
         Expr { kind: Kind::Literal(value), ty }
     }
 
-    /// A checked conversion, as by `CAST`.
-    pub fn cast(self, _ty: Type) -> Result<Expr> {
-        todo!()
+    pub fn null(ty: Type) -> Expr {
+        Expr::literal(Value::Null, ty)
     }
 
-    /// Resolves a function or an operator such as `/` by name, converting the arguments as needed.
-    pub fn call(_name: &str, _arguments: Vec<Expr>) -> Result<Expr> {
-        todo!()
+    pub fn boolean(value: bool) -> Expr {
+        Expr::literal(Value::Bool(value), Type::Boolean)
     }
 
-    /// An array of `batch.rows` values. Columns that the expression does not name are never looked at.
-    pub fn eval(&self, _batch: &Batch) -> Result<ArrayRef> {
-        todo!()
+    pub fn integer(value: i64) -> Expr {
+        Expr::literal(Value::Int(value), Type::Integer)
+    }
+
+    pub fn text(value: impl Into<String>) -> Expr {
+        Expr::literal(Value::Text(value.into()), Type::Text)
+    }
+
+    pub fn as_literal(&self) -> Option<&Value> {
+        if let Kind::Literal(value) = &self.kind { Some(value) } else { None }
+    }
+
+    /// The value of a text literal.
+    pub fn as_text(&self) -> Option<&str> {
+        if let Kind::Literal(Value::Text(text)) = &self.kind { Some(text) } else { None }
+    }
+
+    fn is_null_literal(&self) -> bool {
+        matches!(self.kind, Kind::Literal(Value::Null))
     }
 
     /// Whether some input makes evaluation fail.
     pub fn can_fail(&self) -> bool {
-        todo!()
+        self.any(&|expr| match &expr.kind {
+            Kind::Cast { operand, lenient } => !lenient && kernels::cast::can_fail(operand.ty, expr.ty),
+            Kind::Call(function, _) => function.fails,
+            _ => false,
+        })
     }
 
     /// Whether equal inputs can give different values, as with `random()`.
     pub fn is_volatile(&self) -> bool {
-        todo!()
+        self.any(&|expr| matches!(&expr.kind, Kind::Call(function, _) if function.volatile))
+    }
+
+    fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
+        test(self) || self.children().into_iter().any(|child| child.any(test))
+    }
+
+    /// The number of nodes.
+    pub fn size(&self) -> usize {
+        1 + self.children().into_iter().map(Expr::size).sum::<usize>()
+    }
+
+    pub fn depth(&self) -> usize {
+        1 + self.children().into_iter().map(Expr::depth).max().unwrap_or(0)
     }
 
     pub fn children(&self) -> Vec<&Expr> {
-        todo!()
+        children!(&self.kind, iter)
     }
 
     pub fn children_mut(&mut self) -> Vec<&mut Expr> {
-        todo!()
-    }
-
-    /// The expression as SQL, given the names of the input's columns.
-    pub fn display<'a>(&'a self, _names: &'a [String]) -> impl fmt::Display + 'a {
-        ""
+        children!(&mut self.kind, iter_mut)
     }
 }

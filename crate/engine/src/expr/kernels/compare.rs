@@ -1,0 +1,129 @@
+//! Comparisons and set membership. All six comparisons are made of "equal" and "less".
+
+use std::cmp::Ordering;
+
+use arrow_array::ArrayRef;
+use arrow_buffer::BooleanBuffer;
+use quern_store::{Physical, Result, Type, Value, compare_doubles};
+
+use super::{Args, Datum, Native, Truth};
+use crate::expr::Comparison;
+
+/// Up to this many values, a vectorised pass for each beats a search for each row.
+const FEW_VALUES: usize = 8;
+
+/// Gathers 64 bytes, each 0 or 1, into bits.
+#[inline]
+fn gather(flags: &[u8; 64]) -> u64 {
+    let byte = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().enumerate().fold(0, |word, (index, eight)| word | byte(eight) << (8 * index))
+}
+
+/// Tests pairs of values. A side of one value is repeated to fill a block, so that one loop serves every shape.
+#[inline]
+fn test_pairs<T: Native>(left: &Datum, right: &Datum, rows: usize, test: impl Fn(T, T) -> bool) -> BooleanBuffer {
+    let sides = [left, right].map(|side| (&T::values(&side.array)[..], side.constant));
+    let repeated = sides.map(|(values, _)| [values[0]; 64]);
+    let words = (0..rows).step_by(64).map(|start| {
+        let block = |side: usize| match sides[side] {
+            (_, true) => &repeated[side][..],
+            (values, false) => &values[start..],
+        };
+        let mut flags = [0; 64];
+        for ((flag, &left), &right) in flags.iter_mut().zip(block(0)).zip(block(1)) {
+            *flag = test(left, right).into();
+        }
+        gather(&flags)
+    });
+    BooleanBuffer::new(words.collect::<Vec<u64>>().into(), 0, rows)
+}
+
+fn equal(left: &Datum, right: &Datum, rows: usize) -> BooleanBuffer {
+    match left.physical() {
+        Physical::Bool => !&(&left.bits(rows) ^ &right.bits(rows)),
+        Physical::Int => test_pairs(left, right, rows, |a: i64, b| a == b),
+        Physical::Wide => test_pairs(left, right, rows, |a: i128, b| a == b),
+        Physical::Float => test_pairs(left, right, rows, |a: f64, b| (a == b) | (a.is_nan() & b.is_nan())),
+        Physical::Text | Physical::Bytes => {
+            let (left, right) = (left.slices(), right.slices());
+            BooleanBuffer::collect_bool(rows, |row| left.at(row) == right.at(row))
+        }
+    }
+}
+
+fn less(left: &Datum, right: &Datum, rows: usize) -> BooleanBuffer {
+    match left.physical() {
+        Physical::Bool => &!&left.bits(rows) & &right.bits(rows),
+        Physical::Int => test_pairs(left, right, rows, |a: i64, b| a < b),
+        Physical::Wide => test_pairs(left, right, rows, |a: i128, b| a < b),
+        Physical::Float => test_pairs(left, right, rows, |a: f64, b| (a < b) | (!a.is_nan() & b.is_nan())),
+        Physical::Text | Physical::Bytes => {
+            let (left, right) = (left.slices(), right.slices());
+            BooleanBuffer::collect_bool(rows, |row| left.at(row) < right.at(row))
+        }
+    }
+}
+
+/// The bits of rows with a null mean nothing.
+pub fn compare(op: Comparison, left: &Datum, right: &Datum, rows: usize) -> BooleanBuffer {
+    match op {
+        Comparison::Eq => equal(left, right, rows),
+        Comparison::Lt => less(left, right, rows),
+        Comparison::Gt => less(right, left, rows),
+        Comparison::Ne | Comparison::Le | Comparison::Ge => !&compare(op.negated(), left, right, rows),
+    }
+}
+
+/// The rows in which neither side is null and the comparison is true.
+pub fn holds(op: Comparison, left: &Datum, right: &Datum, rows: usize) -> BooleanBuffer {
+    &compare(op, left, right, rows) & &(&left.valid(rows) & &right.valid(rows))
+}
+
+pub fn same(args: &Args) -> Result<ArrayRef> {
+    let (left, right, rows) = (&args.values[0], &args.values[1], args.rows);
+    let both_null = !&(&left.valid(rows) | &right.valid(rows));
+    Ok(args.booleans(&holds(Comparison::Eq, left, right, rows) | &both_null))
+}
+
+pub fn between(args: &Args) -> Result<ArrayRef> {
+    let test = |op, bound: usize| holds(op, &args.values[0], &args.values[bound], args.rows);
+    let yes = &test(Comparison::Ge, 1) & &test(Comparison::Le, 2);
+    Ok(Truth { yes, no: &test(Comparison::Lt, 1) | &test(Comparison::Gt, 2) }.into_array())
+}
+
+/// `list` is sorted.
+pub fn is_in(operand: &Datum, list: &[Value], ty: Type, rows: usize) -> BooleanBuffer {
+    #[inline]
+    fn search(list: &[Value], rows: usize, order: impl Fn(&Value, usize) -> Option<Ordering>) -> BooleanBuffer {
+        let found = |row| list.binary_search_by(|value| order(value, row).unwrap_or(Ordering::Less)).is_ok();
+        BooleanBuffer::collect_bool(rows, found)
+    }
+    match ty.physical() {
+        Physical::Text | Physical::Bytes => {
+            let slices = operand.slices();
+            search(list, rows, |value, row| match value {
+                Value::Text(text) => Some(text.as_bytes().cmp(slices.at(row))),
+                Value::Bytes(bytes) => Some(bytes[..].cmp(slices.at(row))),
+                _ => None,
+            })
+        }
+        _ if list.len() <= FEW_VALUES => list.iter().fold(BooleanBuffer::new_unset(rows), |found, value| {
+            &found | &equal(operand, &Datum::constant(value, ty), rows)
+        }),
+        Physical::Float => {
+            let doubles = operand.numbers();
+            search(list, rows, |value, row| match value {
+                Value::Float(value) => Some(compare_doubles(*value, doubles.at(row))),
+                _ => None,
+            })
+        }
+        _ => {
+            let integers = operand.exact();
+            search(list, rows, |value, row| match value {
+                Value::Int(value) => Some(i128::from(*value).cmp(&integers.at(row))),
+                Value::Wide(value) => Some(value.cmp(&integers.at(row))),
+                _ => None,
+            })
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Functions from arrays to arrays.
+//!
+//! A kernel may run over the values under null slots, which are arbitrary, so it must neither panic nor fail on them.
+//! Those that can fail first ask whether any value is large enough to, and go row by row only if one is.
+
+mod args;
+pub mod arithmetic;
+pub mod calendar;
+pub mod cast;
+pub mod choose;
+pub mod compare;
+mod datum;
+pub mod rounding;
+pub mod strftime;
+pub mod text;
+pub mod time;
+
+pub use args::{Args, Fault, OVERFLOW, Outcome};
+use arrow_array::ArrayRef;
+pub use datum::{Datum, Native, Truth};
+use quern_store::Result;
+
+pub type Kernel = fn(&Args) -> Result<ArrayRef>;
