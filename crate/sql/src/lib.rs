@@ -1,8 +1,28 @@
 //! SQL text to plans.
+//!
+//! `parse` gets a tree from sqlparser. `query` and `select` take its clauses apart and refuse what they do not know.
+//! Each expression is first `read` into a [`term::Term`], which resolves names, and then typed by `bind`.
 
+mod bind;
+mod clock;
+mod dialect;
+mod parse;
+mod query;
+mod read;
+mod relation;
+mod select;
+mod term;
+mod types;
+
+use std::sync::Arc;
+
+use arrow_array::StringArray;
+pub use clock::set_clock;
+use quern_engine::expr::Expr;
 use quern_engine::plan::Plan;
 use quern_engine::{Call, Database};
-use quern_store::{Field, Result, Type, Value};
+use quern_store::{Batch, Field, Result, Type, Value};
+pub use types::parse_type;
 
 /// The values of a query's `?`, `$1` or `$name`. Text adapts to its context as a string literal does.
 pub enum Params {
@@ -17,11 +37,30 @@ pub struct Query {
 }
 
 /// Parses one statement and binds it to the database's tables.
-pub async fn plan(_database: &Database, _text: &str, _params: &Params, _call: &Call) -> Result<Query> {
-    todo!()
+pub async fn plan(database: &Database, text: &str, params: &Params, call: &Call) -> Result<Query> {
+    let (statement, source) = parse::parse(text, params)?;
+    let planner = query::Planner { database, call, source: &source };
+    let query = planner.query(&statement.query, parse::START).await?.with_intervals_as_text()?;
+    if !statement.explain {
+        return Ok(query);
+    }
+    let batch = Batch::new(vec![Arc::new(StringArray::from(vec![query.plan.explain()?]))], 1);
+    Ok(Query { plan: Plan::Values { types: vec![Type::Text], batch }, fields: vec![Field::new("plan", Type::Text)] })
 }
 
-/// The type with this name, as written in a `CAST` or as [`Type`] prints it.
-pub fn parse_type(_name: &str) -> Result<Type> {
-    todo!()
+impl Query {
+    fn columns(&self) -> impl Iterator<Item = Expr> {
+        self.fields.iter().enumerate().map(|(index, field)| Expr::column(index, field.ty))
+    }
+
+    /// Intervals have no form outside the engine, so a result shows them as text.
+    fn with_intervals_as_text(self) -> Result<Query> {
+        if self.fields.iter().all(|field| field.ty != Type::Interval) {
+            return Ok(self);
+        }
+        let shown = |column: Expr| if column.ty == Type::Interval { column.cast(Type::Text) } else { Ok(column) };
+        let exprs = self.columns().map(shown).collect::<Result<Vec<_>>>()?;
+        let fields = self.fields.into_iter().zip(&exprs).map(|(field, expr)| Field::new(field.name, expr.ty)).collect();
+        Ok(Query { plan: Plan::Project { input: Box::new(self.plan), exprs }, fields })
+    }
 }

@@ -1,0 +1,81 @@
+//! Prefix and infix operators.
+
+use quern_engine::expr::Comparison;
+use quern_store::{Result, bail};
+use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
+
+use super::{Reader, number};
+use crate::term::{Shape, Term};
+
+/// The operator's shape, and whether it is the negation of that.
+fn infix(op: &BinaryOperator) -> Result<(Shape, bool)> {
+    use BinaryOperator as B;
+    let shape = match op {
+        B::And => Shape::And,
+        B::Or => Shape::Or,
+        B::Eq => Shape::Compare(Comparison::Eq),
+        B::NotEq => Shape::Compare(Comparison::Ne),
+        B::Lt => Shape::Compare(Comparison::Lt),
+        B::LtEq => Shape::Compare(Comparison::Le),
+        B::Gt => Shape::Compare(Comparison::Gt),
+        B::GtEq => Shape::Compare(Comparison::Ge),
+        B::Plus => Shape::Operator("+"),
+        B::Minus => Shape::Operator("-"),
+        B::Multiply => Shape::Operator("*"),
+        B::Divide => Shape::Operator("/"),
+        B::DuckIntegerDivide => Shape::Operator("//"),
+        B::Modulo => Shape::Operator("%"),
+        B::BitwiseXor | B::PGExp => Shape::Operator("^"),
+        B::BitwiseAnd => Shape::Operator("&"),
+        B::BitwiseOr => Shape::Operator("|"),
+        B::PGBitwiseShiftLeft => Shape::Operator("<<"),
+        B::PGBitwiseShiftRight => Shape::Operator(">>"),
+        B::StringConcat => Shape::Operator("||"),
+        B::PGLikeMatch | B::PGNotLikeMatch => Shape::Like { insensitive: false },
+        B::PGILikeMatch | B::PGNotILikeMatch => Shape::Like { insensitive: true },
+        other => bail!(Unsupported, "the operator {other} is not supported"),
+    };
+    Ok((shape, matches!(op, B::PGNotLikeMatch | B::PGNotILikeMatch)))
+}
+
+impl Reader<'_> {
+    /// Reads `a + b + c ...`, which leans to the left, without recursing down that side.
+    #[inline(never)]
+    pub(super) fn chain(&mut self, mut first: &ast::Expr) -> Result<Term> {
+        let mut links = Vec::new();
+        while let ast::Expr::BinaryOp { left, op, right } = first {
+            links.push((op, &**right));
+            first = left;
+        }
+        let mut term = self.read(first)?;
+        while let Some((op, right)) = links.pop() {
+            let (shape, negated) = infix(op)?;
+            let mut operands = vec![term, self.read(right)?];
+            while let Some((_, next)) = links.pop_if(|link| matches!(shape, Shape::And | Shape::Or) && link.0 == op) {
+                operands.push(self.read(next)?);
+            }
+            term = Term::infix(shape, operands)?.negated_if(negated)?;
+        }
+        Ok(term)
+    }
+
+    #[inline(never)]
+    pub(super) fn prefix(&mut self, op: &UnaryOperator, operand: &ast::Expr) -> Result<Term> {
+        let shape = match (op, operand) {
+            // The sign is part of the number, as the least integer has no positive twin.
+            (
+                UnaryOperator::Minus,
+                ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, false), span }),
+            ) => {
+                self.place = span.start;
+                return Ok(self.constant(number(&format!("-{digits}"))?));
+            }
+            (UnaryOperator::Minus, _) => Shape::Operator("-"),
+            (UnaryOperator::Plus, _) => Shape::Operator("+"),
+            (UnaryOperator::BitwiseNot, _) => Shape::Operator("~"),
+            (UnaryOperator::Not, _) => Shape::Not,
+            (other, _) => bail!(Unsupported, "the operator {other} is not supported"),
+        };
+        self.node(shape, &[Some(operand)], false)
+    }
+}

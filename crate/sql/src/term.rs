@@ -1,0 +1,183 @@
+//! An expression whose names are resolved, as it was written: not yet typed, folded or rewritten.
+//!
+//! This is the form in which a selected expression is matched to a `GROUP BY` key, and from which it gets its name.
+
+use std::fmt;
+
+use quern_engine::expr::{Comparison, Expr, MAX_DEPTH};
+use quern_store::{Result, Type, error};
+use sqlparser::tokenizer::Location;
+
+use crate::parse::Placed;
+
+#[derive(Clone)]
+pub struct Term {
+    pub shape: Shape,
+    pub operands: Vec<Term>,
+    pub place: Location,
+    depth: usize,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Shape {
+    Column {
+        index: usize,
+        name: String,
+    },
+    /// With its spelling, where that is not how the value prints.
+    Constant(Expr, Option<String>),
+    /// A scalar function, in lower case.
+    Function(String),
+    Operator(&'static str),
+    /// The operands are the argument, if any, then the condition if `filtered`.
+    Aggregate {
+        name: String,
+        distinct: bool,
+        filtered: bool,
+    },
+    Compare(Comparison),
+    And,
+    Or,
+    Not,
+    /// `IS NULL`, `IS TRUE` or `IS FALSE`.
+    Is(Option<bool>),
+    NotDistinct,
+    Between,
+    In,
+    /// A third operand is the escape character.
+    Like {
+        insensitive: bool,
+    },
+    /// Conditions and results in turn, then the result where none holds.
+    Case,
+    Cast {
+        ty: Type,
+        lenient: bool,
+    },
+    /// So many of a unit.
+    Interval(String),
+}
+
+/// The same expression, wherever it was written.
+impl PartialEq for Term {
+    fn eq(&self, other: &Term) -> bool {
+        self.shape == other.shape && self.operands == other.operands
+    }
+}
+
+impl Term {
+    pub fn leaf(shape: Shape, place: Location) -> Term {
+        Term { shape, operands: Vec::new(), place, depth: 1 }
+    }
+
+    pub fn new(shape: Shape, operands: Vec<Term>, place: Location) -> Result<Term> {
+        let depth = 1 + operands.iter().map(|operand| operand.depth).max().unwrap_or(0);
+        check_depth(depth, place)?;
+        Ok(Term { shape, operands, place, depth })
+    }
+
+    /// An operator, which is placed where its first operand is.
+    pub fn infix(shape: Shape, operands: Vec<Term>) -> Result<Term> {
+        let place = operands[0].place;
+        Term::new(shape, operands, place)
+    }
+
+    pub fn negated_if(self, negated: bool) -> Result<Term> {
+        if negated { Term::infix(Shape::Not, vec![self]) } else { Ok(self) }
+    }
+
+    pub fn contains(&self, test: &dyn Fn(&Shape) -> bool) -> bool {
+        test(&self.shape) || self.operands.iter().any(|operand| operand.contains(test))
+    }
+
+    pub fn has_aggregate(&self) -> bool {
+        self.contains(&|shape| matches!(shape, Shape::Aggregate { .. }))
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        let volatile = |name| Expr::call(name, Vec::new()).is_ok_and(|call| call.is_volatile());
+        matches!(&self.shape, Shape::Function(name) if self.operands.is_empty() && volatile(name))
+            || self.operands.iter().any(Term::is_volatile)
+    }
+
+    /// A measure of the memory that a copy takes, in which a term counts one.
+    pub fn weight(&self) -> usize {
+        let text = if let Shape::Constant(value, _) = &self.shape { value.as_text().map_or(0, str::len) } else { 0 };
+        1 + text / size_of::<Term>() + self.operands.iter().map(Term::weight).sum::<usize>()
+    }
+}
+
+pub fn check_depth(depth: usize, place: Location) -> Result<()> {
+    if depth > MAX_DEPTH {
+        let error = error!(Limit, "the expression is over {MAX_DEPTH} operations deep; group its terms in parentheses");
+        return Err(error.placed(place));
+    }
+    Ok(())
+}
+
+fn write_list(f: &mut fmt::Formatter<'_>, open: &str, terms: &[Term], between: &str) -> fmt::Result {
+    f.write_str(open)?;
+    for (index, term) in terms.iter().enumerate() {
+        f.write_str(if index > 0 { between } else { "" })?;
+        fmt::Display::fmt(term, f)?;
+    }
+    f.write_str(")")
+}
+
+/// The name that DuckDB gives a result column with no alias, or one close to it.
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let operands = &self.operands[..];
+        let operator = match (&self.shape, operands) {
+            (Shape::Operator(symbol), [_, _]) => symbol,
+            (Shape::Compare(op), _) => op.symbol(),
+            (Shape::And, _) => "AND",
+            (Shape::Or, _) => "OR",
+            (Shape::NotDistinct, _) => "IS NOT DISTINCT FROM",
+            (Shape::Like { insensitive }, [_, _]) => ["~~", "~~*"][usize::from(*insensitive)],
+            _ => return self.write_other(f),
+        };
+        write_list(f, "(", operands, &format!(" {operator} "))
+    }
+}
+
+impl Term {
+    #[inline(never)]
+    fn write_other(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.shape, &self.operands[..]) {
+            (Shape::Column { name, .. } | Shape::Constant(_, Some(name)), _) => f.write_str(name),
+            (Shape::Constant(value, _), _) => write!(f, "{}", value.display(&[])),
+            (Shape::Function(name), operands) => write_list(f, &format!("{name}("), operands, ", "),
+            (Shape::Operator(symbol), [only]) => write!(f, "({symbol}({only}))"),
+            (Shape::Aggregate { name, distinct, filtered }, operands) => {
+                let (arguments, filter) = operands.split_at(operands.len() - usize::from(*filtered));
+                let open = if arguments.is_empty() { "_star(" } else { ["(", "(DISTINCT "][usize::from(*distinct)] };
+                write_list(f, &format!("{name}{open}"), arguments, ", ")?;
+                filter.iter().try_for_each(|condition| write!(f, " FILTER (WHERE {condition})"))
+            }
+            (Shape::Not, [only]) => write!(f, "(NOT {only})"),
+            (Shape::Is(value), [only]) => {
+                write!(f, "({only} IS {})", value.map_or("NULL", |value| if value { "TRUE" } else { "FALSE" }))
+            }
+            (Shape::Between, [operand, low, high]) => write!(f, "({operand} BETWEEN {low} AND {high})"),
+            (Shape::In, [operand, list @ ..]) => {
+                write!(f, "({operand} IN ")?;
+                write_list(f, "(", list, ", ")?;
+                f.write_str(")")
+            }
+            (Shape::Like { insensitive }, operands) => {
+                write_list(f, if *insensitive { "ilike_escape(" } else { "like_escape(" }, operands, ", ")
+            }
+            (Shape::Case, [branches @ .., otherwise]) => {
+                f.write_str("CASE ")?;
+                branches.chunks(2).try_for_each(|branch| write!(f, " WHEN ({}) THEN ({})", branch[0], branch[1]))?;
+                write!(f, " ELSE {otherwise} END")
+            }
+            (Shape::Cast { ty, lenient }, [only]) => {
+                write!(f, "{}CAST({only} AS {ty})", if *lenient { "TRY_" } else { "" })
+            }
+            (Shape::Interval(unit), [count]) => write!(f, "INTERVAL {count} {unit}"),
+            _ => unreachable!("a term has the operands of its shape"),
+        }
+    }
+}
