@@ -1,0 +1,123 @@
+//! What the worker calls. It keeps the order of calls; each method here only makes the [`Operation`] for one.
+
+use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
+
+use js_sys::Function;
+use quern_engine::import::{Progress, import_batches, import_bytes};
+use quern_engine::{Call, Database, DatabaseOptions, Switches};
+use quern_store::Result;
+use quern_store::storage::{Directory, MemoryDirectory};
+use wasm_bindgen::prelude::*;
+use web_sys::FileSystemDirectoryHandle;
+
+use crate::js::{from_js, to_js};
+use crate::operation::Operation;
+use crate::options::{Description, ImportOptions, ImportReport};
+use crate::query::{self, Request, Sink};
+use crate::sources::{Attached, Incoming, Pieces, RangeReader};
+use crate::{OpfsDirectory, WorkerHost};
+
+/// An open database. Freeing it and its operations closes its files.
+#[wasm_bindgen]
+pub struct Engine {
+    // No panic leaves these half changed: all work is done in operations, which catch their own.
+    database: AssertUnwindSafe<Database>,
+    host: AssertUnwindSafe<Rc<WorkerHost>>,
+}
+
+impl Engine {
+    fn start<F>(&self, switches: Switches, work: impl FnOnce(Database, Rc<Call>) -> F) -> Operation
+    where
+        F: Future<Output = Result<JsValue>> + 'static,
+    {
+        let call = Call::new(self.host.clone(), switches);
+        Operation::new(call.clone(), work(self.database.clone(), call))
+    }
+}
+
+fn switches(request: &Request) -> Switches {
+    Switches { pruning: request.pruning().unwrap_or(true), threads: request.threads().unwrap_or(true) }
+}
+
+#[wasm_bindgen]
+impl Engine {
+    /// The operation's value is the engine. With no `folder` the database is kept in memory.
+    pub fn open(folder: Option<FileSystemDirectoryHandle>, read_only: bool, memory_limit: usize, defer: Function) -> Operation {
+        let host = Rc::new(WorkerHost::new(defer));
+        Operation::new(Call::new(host.clone(), Switches::default()), async move {
+            let directory: Rc<dyn Directory> = match folder {
+                Some(folder) => Rc::new(OpfsDirectory::new(folder)),
+                None => Rc::new(MemoryDirectory::default()),
+            };
+            let database = Database::open(directory, DatabaseOptions { read_only, memory_limit }).await?;
+            Ok(Engine { database: AssertUnwindSafe(database), host: AssertUnwindSafe(host) }.into())
+        })
+    }
+
+    #[wasm_bindgen(js_name = setThreads)]
+    pub fn set_threads(&self, threads: usize) {
+        self.host.set_threads(threads);
+    }
+
+    pub fn sql(&self, request: Request) -> Operation {
+        self.start(switches(&request), |database, call| query::whole(database, request, call))
+    }
+
+    pub fn stream(&self, request: Request, sink: Sink) -> Operation {
+        self.start(switches(&request), |database, call| query::stream(database, request, sink, call))
+    }
+
+    pub fn explain(&self, request: Request) -> Operation {
+        self.start(switches(&request), |database, call| query::explain(database, request, call))
+    }
+
+    pub fn export(&self, request: Request, options: JsValue, sink: Sink) -> Operation {
+        self.start(switches(&request), |database, call| query::export(database, request, options, sink, call))
+    }
+
+    /// `pieces` gives batches if `rows`, and otherwise bytes. `on_progress` takes bytes and rows.
+    pub fn import(&self, table: String, mut pieces: Pieces, rows: bool, options: JsValue, on_progress: Function) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            let options = from_js::<ImportOptions>(options)?.resolve()?;
+            let progress = |Progress { bytes, rows }| {
+                let _ = on_progress.call2(&JsValue::UNDEFINED, &(bytes as f64).into(), &(rows as f64).into());
+            };
+            let imported = if rows {
+                import_batches(&database, &table, &mut pieces, &options, call, &progress).await?
+            } else {
+                import_bytes(&database, &table, &mut Incoming::new(pieces), &options, call, &progress).await?
+            };
+            to_js(&ImportReport::of(imported))
+        })
+    }
+
+    pub fn attach(&self, table: String, origin: String, reader: RangeReader) -> Operation {
+        let source = Rc::new(Attached::new(reader));
+        self.start(Switches::default(), async move |database, call| {
+            to_js(&Description::of(&*database.attach(&table, &origin, source, &call).await?))
+        })
+    }
+
+    pub fn detach(&self, table: String) -> Operation {
+        self.start(Switches::default(), async move |database, _| database.detach(&table).map(|()| JsValue::UNDEFINED))
+    }
+
+    #[wasm_bindgen(js_name = dropTable)]
+    pub fn drop_table(&self, table: String) -> Operation {
+        self.start(Switches::default(), async move |database, _| {
+            database.drop_table(&table).await.map(|()| JsValue::UNDEFINED)
+        })
+    }
+
+    pub fn describe(&self, table: String) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            to_js(&Description::of(&*database.table(&table, &call).await?))
+        })
+    }
+
+    #[wasm_bindgen(js_name = tableNames)]
+    pub fn table_names(&self) -> Vec<String> {
+        self.database.table_names()
+    }
+}

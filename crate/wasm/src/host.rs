@@ -1,0 +1,57 @@
+//! The worker's clock, event loop and pool, as the engine sees them.
+
+use std::cell::Cell;
+
+use async_trait::async_trait;
+use js_sys::futures::JsFuture;
+use js_sys::{Function, Promise};
+use quern_engine::Host;
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = performance)]
+    pub fn now() -> f64;
+
+    #[wasm_bindgen(js_name = setTimeout)]
+    fn set_timeout(callback: &Function, ms: f64);
+}
+
+pub async fn sleep(ms: f64) {
+    let _ = JsFuture::from(Promise::new(&mut |resolve, _| set_timeout(&resolve, ms))).await;
+}
+
+pub struct WorkerHost {
+    /// Calls its argument from a new task, without a timer's least delay.
+    defer: Function,
+    threads: Cell<usize>,
+}
+
+impl WorkerHost {
+    pub fn new(defer: Function) -> WorkerHost {
+        WorkerHost { defer, threads: Cell::new(1) }
+    }
+
+    /// Only once the pool is up: using rayon any sooner fixes it at one thread.
+    pub fn set_threads(&self, threads: usize) {
+        self.threads.set(threads);
+    }
+}
+
+#[async_trait(?Send)]
+impl Host for WorkerHost {
+    fn now_ms(&self) -> f64 {
+        now()
+    }
+
+    async fn pause(&self) {
+        let resumed = Promise::new(&mut |resolve, _| {
+            self.defer.call1(&JsValue::UNDEFINED, &resolve).expect("deferring does not throw");
+        });
+        let _ = JsFuture::from(resumed).await;
+    }
+
+    fn threads(&self) -> usize {
+        self.threads.get()
+    }
+}

@@ -1,0 +1,131 @@
+//! Options and small replies, as `web/protocol.ts` spells them.
+
+use quern_engine::export::CsvExportOptions;
+use quern_engine::import::{self, BadLines, Imported};
+use quern_engine::{Table, WriteMode};
+use quern_store::{Field, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ImportOptions {
+    append: bool,
+    replace: Option<bool>,
+    source_name: Option<String>,
+    format: Option<String>,
+    types: Vec<(String, String)>,
+    delimiter: Option<String>,
+    header: Option<bool>,
+    decimal: Option<String>,
+    date_format: Option<String>,
+    nulls: Option<Vec<String>>,
+    bad_lines: Option<String>,
+}
+
+impl ImportOptions {
+    pub fn resolve(self) -> Result<import::ImportOptions> {
+        let field = |(name, ty): (String, String)| match import::parse_type(&ty) {
+            Ok(ty) => Ok(Field::new(name, ty)),
+            Err(error) => Err(error.context(format_args!("the type given for column \"{name}\""))),
+        };
+        Ok(import::ImportOptions {
+            mode: match (self.append, self.replace) {
+                (true, _) => WriteMode::Append,
+                (false, Some(true)) => WriteMode::Replace,
+                (false, _) => WriteMode::Create,
+            },
+            source: self.source_name,
+            format: self.format,
+            types: self.types.into_iter().map(field).collect::<Result<_>>()?,
+            delimiter: self.delimiter,
+            header: self.header,
+            decimal: self.decimal,
+            date_format: self.date_format,
+            nulls: self.nulls,
+            bad_lines: if self.bad_lines.as_deref() == Some("skip") { BadLines::Skip } else { BadLines::Error },
+        })
+    }
+}
+
+#[derive(Deserialize)]
+pub struct ExportOptions {
+    pub format: String,
+    delimiter: Option<String>,
+    header: Option<bool>,
+    raw: Option<bool>,
+}
+
+impl ExportOptions {
+    pub fn csv(self) -> CsvExportOptions {
+        let default = CsvExportOptions::default();
+        CsvExportOptions {
+            delimiter: self.delimiter.unwrap_or(default.delimiter),
+            header: self.header.unwrap_or(default.header),
+            raw: self.raw.unwrap_or(default.raw),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Column {
+    name: String,
+    r#type: String,
+}
+
+fn columns(fields: &[Field]) -> Vec<Column> {
+    fields.iter().map(|field| Column { name: field.name.clone(), r#type: field.ty.to_string() }).collect()
+}
+
+#[derive(Serialize)]
+pub struct Description {
+    name: String,
+    rows: u64,
+    columns: Vec<Column>,
+    bytes: u64,
+    attached: bool,
+}
+
+impl Description {
+    pub fn of(table: &Table) -> Description {
+        Description {
+            name: table.name().to_owned(),
+            rows: table.rows(),
+            columns: columns(table.fields()),
+            bytes: table.bytes(),
+            attached: table.is_attached(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct SkippedLine {
+    line: u64,
+    cause: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ImportReport {
+    rows: u64,
+    columns: Vec<Column>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<Skipped>,
+}
+
+#[derive(Serialize)]
+struct Skipped {
+    count: u64,
+    lines: Vec<SkippedLine>,
+}
+
+impl ImportReport {
+    pub fn of(imported: Imported) -> ImportReport {
+        let lines = imported.skipped.into_iter().map(|skip| SkippedLine { line: skip.line, cause: skip.cause });
+        let count = imported.skipped_count;
+        ImportReport {
+            rows: imported.rows,
+            columns: columns(&imported.fields),
+            skipped: (count > 0).then(|| Skipped { count, lines: lines.collect() }),
+        }
+    }
+}

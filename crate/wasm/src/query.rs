@@ -1,0 +1,138 @@
+//! Runs a query, whole or in pieces, into results or the bytes of a file.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use js_sys::{Promise, Uint8Array};
+use quern_engine::export::CsvExport;
+use quern_engine::plan::Plan;
+use quern_engine::{Call, Cursor, Database, DatabaseOptions, Table, WriteMode};
+use quern_sql::Query;
+use quern_store::storage::MemoryDirectory;
+use quern_store::{Field, Result};
+use wasm_bindgen::prelude::*;
+
+use crate::gather::Gather;
+use crate::js::{from_js, settle};
+use crate::options::ExportOptions;
+use crate::receive::{SentBatch, receive_params};
+
+const RESULT: &str = "the result, which db.stream would give in batches,";
+
+#[wasm_bindgen]
+extern "C" {
+    /// SQL with its parameters, or for an export the name of a table.
+    #[wasm_bindgen(typescript_type = "{ text: string }")]
+    pub type Request;
+    #[wasm_bindgen(method, getter)]
+    fn text(this: &Request) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn params(this: &Request) -> Option<SentBatch>;
+    #[wasm_bindgen(method, getter, js_name = isTable)]
+    fn is_table(this: &Request) -> bool;
+    #[wasm_bindgen(method, getter)]
+    pub fn pruning(this: &Request) -> Option<bool>;
+    #[wasm_bindgen(method, getter)]
+    pub fn threads(this: &Request) -> Option<bool>;
+
+    /// Takes a piece to the page, and resolves when the page wants the next.
+    #[wasm_bindgen(typescript_type = "{ push(piece: never): Promise<unknown> }")]
+    pub type Sink;
+    #[wasm_bindgen(method)]
+    fn push(this: &Sink, piece: &JsValue) -> Promise;
+}
+
+async fn plan(database: &Database, request: &Request, call: &Call) -> Result<Query> {
+    let params = receive_params(request.params().as_ref())?;
+    let mut query = quern_sql::plan(database, &request.text(), &params, call).await?;
+    rename_repeats(&mut query.fields, str::to_owned);
+    Ok(query)
+}
+
+/// A row is an object, so a second `a` becomes `a_1`. Names are the same if their `key`s are.
+fn rename_repeats(fields: &mut [Field], key: fn(&str) -> String) {
+    let mut taken: BTreeSet<String> = fields.iter().map(|field| key(&field.name)).collect();
+    let (mut seen, mut number) = (BTreeSet::new(), 0);
+    for field in fields {
+        if !seen.insert(key(&field.name)) {
+            field.name = loop {
+                number += 1;
+                let name = format!("{}_{number}", field.name);
+                if taken.insert(key(&name)) {
+                    break name;
+                }
+            };
+        }
+    }
+}
+
+pub async fn explain(database: Database, request: Request, call: Rc<Call>) -> Result<JsValue> {
+    Ok(plan(&database, &request, &call).await?.plan.explain()?.into())
+}
+
+pub async fn whole(database: Database, request: Request, call: Rc<Call>) -> Result<JsValue> {
+    let Query { plan, fields } = plan(&database, &request, &call).await?;
+    let mut cursor = Cursor::open(&database, plan, call.clone())?;
+    let mut gather = Gather::new(&fields, database.memory().reservation(RESULT));
+    while let Some(batch) = cursor.next().await? {
+        gather.push(&batch)?;
+        call.breathe().await?;
+    }
+    drop(cursor);
+    gather.finish(&call).await
+}
+
+pub async fn stream(database: Database, request: Request, sink: Sink, call: Rc<Call>) -> Result<JsValue> {
+    let Query { plan, fields } = plan(&database, &request, &call).await?;
+    let mut cursor = Cursor::open(&database, plan, call.clone())?;
+    while let Some(batch) = cursor.next().await? {
+        let mut gather = Gather::new(&fields, database.memory().reservation("one batch of the result"));
+        gather.push(&batch)?;
+        drop(batch);
+        settle(sink.push(&gather.finish(&call).await?)).await?;
+    }
+    Ok(JsValue::UNDEFINED)
+}
+
+pub async fn export(database: Database, request: Request, options: JsValue, sink: Sink, call: Rc<Call>) -> Result<JsValue> {
+    let options: ExportOptions = from_js(options)?;
+    let send = async |bytes: Vec<u8>| settle(sink.push(&Uint8Array::from(&bytes[..]))).await;
+    let table = if request.is_table() { Some(database.table(&request.text(), &call).await?) } else { None };
+    if options.format == "csv" {
+        let Query { plan, fields } = match table {
+            Some(table) => Query { fields: table.fields().to_vec(), plan: Plan::scan(table) },
+            None => plan(&database, &request, &call).await?,
+        };
+        let cursor = Cursor::open(&database, plan, call.clone())?;
+        let mut pieces = CsvExport::new(cursor, fields, &options.csv(), call)?;
+        while let Some(bytes) = pieces.next().await? {
+            send(bytes).await?;
+        }
+    } else {
+        let table = match table {
+            Some(table) => table,
+            None => store_in_memory(&database, plan(&database, &request, &call).await?, &call).await?,
+        };
+        let mut pieces = table.export(call);
+        while let Some(bytes) = pieces.next().await? {
+            send(bytes).await?;
+        }
+    }
+    Ok(JsValue::UNDEFINED)
+}
+
+/// A table file begins with where its directory lies, so it must be complete before its first byte is sent.
+async fn store_in_memory(database: &Database, mut query: Query, call: &Rc<Call>) -> Result<Rc<Table>> {
+    let options = DatabaseOptions { read_only: false, memory_limit: database.memory().available() };
+    let scratch = Database::open(Rc::new(MemoryDirectory::default()), options).await?;
+    let mut writer = scratch.writer("result", WriteMode::Create, call.clone()).await?;
+    rename_repeats(&mut query.fields, str::to_ascii_lowercase);
+    for field in query.fields {
+        writer.add_column(field)?;
+    }
+    let mut cursor = Cursor::open(database, query.plan, call.clone())?;
+    while let Some(batch) = cursor.next().await? {
+        writer.push(batch).await?;
+    }
+    writer.finish(Ok(())).await
+}

@@ -1,0 +1,145 @@
+//! The worker's sources of bytes and rows, behind the engine's traits.
+
+use async_trait::async_trait;
+use futures::future::LocalBoxFuture;
+use js_sys::{Promise, Uint8Array};
+use quern_engine::import::BatchSource;
+use quern_store::storage::{ByteStream, Distance, ReadAt};
+use quern_store::{Batch, Field, Result, bail};
+use wasm_bindgen::prelude::*;
+use web_sys::{AbortController, AbortSignal};
+
+use crate::js::settle;
+use crate::receive::{SentBatch, receive};
+
+#[wasm_bindgen]
+extern "C" {
+    /// `RangeReader` of `web/worker/ranges.ts`.
+    #[wasm_bindgen(typescript_type = "unknown")]
+    pub type RangeReader;
+    #[wasm_bindgen(method, js_name = read)]
+    fn request(this: &RangeReader, offset: f64, length: usize, signal: &AbortSignal) -> Promise;
+    #[wasm_bindgen(method, getter, js_name = distance)]
+    fn distance_name(this: &RangeReader) -> String;
+    #[wasm_bindgen(method)]
+    fn close(this: &RangeReader);
+
+    /// Gives pieces of bytes or batches of rows, then `undefined`. The worker closes it when the import ends.
+    #[wasm_bindgen(typescript_type = "{ next(): Promise<unknown> }")]
+    pub type Pieces;
+    #[wasm_bindgen(method, js_name = next)]
+    fn pull(this: &Pieces) -> Promise;
+}
+
+/// An attached file.
+pub struct Attached {
+    reader: RangeReader,
+    distance: Distance,
+}
+
+impl Attached {
+    pub fn new(reader: RangeReader) -> Attached {
+        let distance = match reader.distance_name().as_str() {
+            "near" => Distance::Near,
+            "blob" => Distance::Blob,
+            _ => Distance::Remote,
+        };
+        Attached { reader, distance }
+    }
+}
+
+/// Cancels a request whose future is dropped before the reply.
+struct InFlight(Option<AbortController>);
+
+impl InFlight {
+    fn finish(&mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        if let Some(controller) = &self.0 {
+            controller.abort();
+        }
+    }
+}
+
+impl ReadAt for Attached {
+    // Not an `async fn`, so that the request goes out now and not at the first poll.
+    fn read<'this, 'into, 'future>(
+        &'this self,
+        offset: u64,
+        into: &'into mut [u8],
+    ) -> LocalBoxFuture<'future, Result<usize>>
+    where
+        'this: 'future,
+        'into: 'future,
+    {
+        let controller = AbortController::new().expect("every host has AbortController");
+        let reply = self.reader.request(offset as f64, into.len(), &controller.signal());
+        let mut in_flight = InFlight(Some(controller));
+        Box::pin(async move {
+            let bytes: Uint8Array = settle(reply).await?.unchecked_into();
+            in_flight.finish();
+            let count = bytes.length() as usize;
+            bytes.copy_to(&mut into[..count]);
+            Ok(count)
+        })
+    }
+
+    fn distance(&self) -> Distance {
+        self.distance
+    }
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        self.reader.close();
+    }
+}
+
+/// The bytes of a file to import.
+pub struct Incoming {
+    pieces: Pieces,
+    /// What the engine has not yet taken of the last piece. The source may reuse its buffer at the next pull.
+    rest: Uint8Array,
+}
+
+impl Incoming {
+    pub fn new(pieces: Pieces) -> Incoming {
+        Incoming { pieces, rest: Uint8Array::new_with_length(0) }
+    }
+}
+
+#[async_trait(?Send)]
+impl ByteStream for Incoming {
+    async fn read(&mut self, into: &mut Vec<u8>, wanted: usize) -> Result<usize> {
+        while self.rest.length() == 0 {
+            let piece = settle(self.pieces.pull()).await?;
+            if piece.is_undefined() {
+                return Ok(0);
+            }
+            self.rest = piece.unchecked_into();
+        }
+        let length = self.rest.length();
+        let count = wanted.clamp(1, length as usize);
+        if into.try_reserve(count).is_err() {
+            bail!(Memory, "there is no memory left to read the source into");
+        }
+        self.rest.subarray(0, count as u32).copy_to_uninit(&mut into.spare_capacity_mut()[..count]);
+        // SAFETY: `copy_to_uninit` has just filled the `count` bytes after the vector's length. Zeroing them first
+        // would be a second pass over every byte imported.
+        unsafe { into.set_len(into.len() + count) };
+        self.rest = self.rest.subarray(count as u32, length);
+        Ok(count)
+    }
+}
+
+#[async_trait(?Send)]
+impl BatchSource for Pieces {
+    async fn next(&mut self) -> Result<Option<(Vec<Field>, Batch)>> {
+        let batch = settle(self.pull()).await?;
+        if batch.is_undefined() { Ok(None) } else { receive(batch.unchecked_ref::<SentBatch>()).map(Some) }
+    }
+}

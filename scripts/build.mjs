@@ -1,0 +1,79 @@
+// Builds the package into dist/, skipping what is up to date.
+//
+//   --quick           the `quick` cargo profile and no wasm-opt; function names stay, for profilers
+//   --only single     one of the two engines, `single` or `threads`; the other stays as it was last built
+//   --only threads
+
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { fail, ROOT, run, runPackage } from './shell.mjs';
+import { installPackages, toolchain } from './toolchain.mjs';
+import { BUILD_STD, cargoEnvironment, VARIANTS } from './wasm.mjs';
+
+const { quick, only } = parseArgs({ options: { quick: { type: 'boolean' }, only: { type: 'string' } } }).values;
+if (only && !VARIANTS.includes(only)) fail(`--only takes ${VARIANTS.join(' or ')}`);
+
+const DIST = join(ROOT, 'dist');
+const generated = (variant, file = '') => join(ROOT, 'web/generated', variant, file);
+
+function buildEngine(variant, tools) {
+  const profile = quick ? 'quick' : 'release';
+  const env = { ...tools, ...cargoEnvironment(variant) };
+  const features = variant === 'threads' ? ['--features', 'threads'] : [];
+  const target = 'wasm32-unknown-unknown';
+  const args = ['build', '--locked', '-p', 'quern-wasm', '--target', target, '--profile', profile];
+  run('cargo', [...args, ...features, ...BUILD_STD], { env });
+
+  const compiled = join(env.CARGO_TARGET_DIR, target, profile, 'quern_wasm.wasm');
+  const stampFile = generated(variant, 'stamp');
+  const stamp = `${profile} ${statSync(compiled).mtimeMs}`;
+  if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
+
+  rmSync(generated(variant), { recursive: true, force: true });
+  const output = ['--target', 'web', '--omit-default-module-path', '--out-dir', generated(variant), '--out-name', 'engine'];
+  run('wasm-bindgen', [compiled, ...output], { env });
+  // Without the right linker flags the build still succeeds, but each thread would get a memory of its own.
+  if (variant === 'threads' && !readFileSync(generated(variant, 'engine.js'), 'utf8').includes('shared:true')) {
+    fail('The threaded engine was built without shared memory.');
+  }
+  const wasm = generated(variant, 'engine_bg.wasm');
+  if (!quick) run('wasm-opt', ['-O3', wasm, '-o', wasm], { env });
+  writeFileSync(stampFile, stamp);
+}
+
+/** Puts our worker helper in place of wasm-bindgen-rayon's, and a refusal in place of an engine never built. */
+const engineImports = {
+  name: 'engine-imports',
+  setup(build) {
+    build.onResolve({ filter: /workerHelpers\.js$/ }, () => ({ path: join(ROOT, 'web/worker/pool.ts') }));
+    build.onResolve({ filter: /generated\/\w+\/engine\.js$/ }, ({ path, resolveDir }) =>
+      existsSync(join(resolveDir, path)) ? undefined : { path, namespace: 'missing' },
+    );
+    build.onLoad({ filter: /./, namespace: 'missing' }, () => ({
+      contents: 'export default () => { throw new Error("this engine was left out by --only"); };',
+    }));
+  },
+};
+
+async function bundle() {
+  const { build } = await import('esbuild');
+  const common = { absWorkingDir: ROOT, bundle: true, format: 'esm', target: 'es2022', minify: !quick, outdir: DIST };
+  const plugins = [engineImports];
+  const browser = { index: 'web/index.ts', worker: 'web/worker/browser.ts' };
+  const node = { node: 'web/node.ts', 'node-worker': 'web/worker/node.ts' };
+  await build({ ...common, plugins, entryPoints: browser });
+  await build({ ...common, plugins, entryPoints: node, platform: 'node' });
+}
+
+installPackages();
+const tools = toolchain();
+mkdirSync(DIST, { recursive: true });
+for (const variant of VARIANTS) {
+  if (!only || only === variant) buildEngine(variant, tools);
+  const wasm = generated(variant, 'engine_bg.wasm');
+  if (existsSync(wasm)) copyFileSync(wasm, join(DIST, `quern-${variant}.wasm`));
+}
+await bundle();
+rmSync(join(DIST, 'types'), { recursive: true, force: true });
+runPackage('tsc', ['--project', 'tsconfig.types.json']);

@@ -1,0 +1,37 @@
+// The two builds of the engine, and the flags that make them.
+
+import { join, resolve } from 'node:path';
+import { ROOT } from './shell.mjs';
+
+export const TARGET = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? 'target');
+
+const link = (...args) => args.map((arg) => `-Clink-arg=${arg}`);
+
+// Unwinding turns a panic into an error for one call. It needs a standard library built to match, as atomics do.
+const COMMON = ['-Cpanic=unwind', ...link(`-zstack-size=${4 << 20}`)];
+
+const FLAGS = {
+  single: ['-Ctarget-feature=+simd128', ...COMMON],
+  threads: [
+    '-Ctarget-feature=+atomics,+bulk-memory,+simd128',
+    ...COMMON,
+    ...link('--shared-memory', '--import-memory', `--max-memory=${2 ** 32}`),
+    ...link('--export=__wasm_init_tls', '--export=__tls_size', '--export=__tls_align', '--export=__tls_base'),
+  ],
+};
+
+export const VARIANTS = Object.keys(FLAGS);
+
+export const BUILD_STD = ['-Z', 'build-std=panic_unwind,std'];
+
+/** Cargo's environment for a variant. Each has a target folder of its own, or they would undo each other's work. */
+export function cargoEnvironment(variant) {
+  return {
+    RUSTC_BOOTSTRAP: '1',
+    CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS: FLAGS[variant].join(' '),
+    // Either of these would take the place of the flags above.
+    RUSTFLAGS: undefined,
+    CARGO_ENCODED_RUSTFLAGS: undefined,
+    CARGO_TARGET_DIR: join(TARGET, variant),
+  };
+}
