@@ -31,7 +31,15 @@ function buildEngine(variant, tools) {
   if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
 
   rmSync(generated(variant), { recursive: true, force: true });
-  const output = ['--target', 'web', '--omit-default-module-path', '--out-dir', generated(variant), '--out-name', 'engine'];
+  const output = [
+    '--target',
+    'web',
+    '--omit-default-module-path',
+    '--out-dir',
+    generated(variant),
+    '--out-name',
+    'engine',
+  ];
   run('wasm-bindgen', [compiled, ...output], { env });
   // Without the right linker flags the build still succeeds, but each thread would get a memory of its own.
   if (variant === 'threads' && !readFileSync(generated(variant, 'engine.js'), 'utf8').includes('shared:true')) {

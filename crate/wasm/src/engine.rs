@@ -43,7 +43,12 @@ fn switches(request: &Request) -> Switches {
 #[wasm_bindgen]
 impl Engine {
     /// The operation's value is the engine. With no `folder` the database is kept in memory.
-    pub fn open(folder: Option<FileSystemDirectoryHandle>, read_only: bool, memory_limit: usize, defer: Function) -> Operation {
+    pub fn open(
+        folder: Option<FileSystemDirectoryHandle>,
+        read_only: bool,
+        memory_limit: usize,
+        defer: Function,
+    ) -> Operation {
         let host = Rc::new(WorkerHost::new(defer));
         Operation::new(Call::new(host.clone(), Switches::default()), async move {
             let directory: Rc<dyn Directory> = match folder {
@@ -77,7 +82,14 @@ impl Engine {
     }
 
     /// `pieces` gives batches if `rows`, and otherwise bytes. `on_progress` takes bytes and rows.
-    pub fn import(&self, table: String, mut pieces: Pieces, rows: bool, options: JsValue, on_progress: Function) -> Operation {
+    pub fn import(
+        &self,
+        table: String,
+        mut pieces: Pieces,
+        rows: bool,
+        options: JsValue,
+        on_progress: Function,
+    ) -> Operation {
         self.start(Switches::default(), async move |database, call| {
             let options = from_js::<ImportOptions>(options)?.resolve()?;
             let progress = |Progress { bytes, rows }| {

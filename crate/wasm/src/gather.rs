@@ -198,7 +198,9 @@ impl Column {
         for piece in &self.pieces {
             match piece {
                 Piece::Int32(values) if self.form == Form::Int32 => output.append(values),
-                Piece::Int32(values) => self.widen(&values.iter().map(|&value| value.into()).collect::<Vec<_>>(), &mut output),
+                Piece::Int32(values) => {
+                    self.widen(&values.iter().map(|&value| value.into()).collect::<Vec<_>>(), &mut output)
+                }
                 Piece::Int64(values) => self.widen(values, &mut output),
                 Piece::Int128(values) => output.append(values),
                 Piece::Other(_) => unreachable!("integers are always narrowed"),

@@ -45,8 +45,9 @@ impl Host for WorkerHost {
     }
 
     async fn pause(&self) {
+        let defer = &self.defer;
         let resumed = Promise::new(&mut |resolve, _| {
-            self.defer.call1(&JsValue::UNDEFINED, &resolve).expect("deferring does not throw");
+            defer.call1(&JsValue::UNDEFINED, &resolve).expect("deferring does not throw");
         });
         let _ = JsFuture::from(resumed).await;
     }

@@ -94,7 +94,13 @@ pub async fn stream(database: Database, request: Request, sink: Sink, call: Rc<C
     Ok(JsValue::UNDEFINED)
 }
 
-pub async fn export(database: Database, request: Request, options: JsValue, sink: Sink, call: Rc<Call>) -> Result<JsValue> {
+pub async fn export(
+    database: Database,
+    request: Request,
+    options: JsValue,
+    sink: Sink,
+    call: Rc<Call>,
+) -> Result<JsValue> {
     let options: ExportOptions = from_js(options)?;
     let send = async |bytes: Vec<u8>| settle(sink.push(&Uint8Array::from(&bytes[..]))).await;
     let table = if request.is_table() { Some(database.table(&request.text(), &call).await?) } else { None };

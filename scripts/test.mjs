@@ -1,0 +1,39 @@
+// Builds the package and runs every test. Arguments go to the build, as in `npm test -- --quick`.
+
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { CHROMIUM_FLAGS, findChromedriver, findChromium } from './chromium.mjs';
+import { ROOT, run } from './shell.mjs';
+import { toolchain } from './toolchain.mjs';
+import { BUILD_STD, cargoEnvironment, TARGET } from './wasm.mjs';
+
+const [binary, driver] = [findChromium(), findChromedriver()];
+const tools = toolchain({ tests: true });
+
+function testInWorker() {
+  const args = [...CHROMIUM_FLAGS, ...(process.getuid?.() === 0 ? ['--no-sandbox'] : [])];
+  const capabilities = join(TARGET, 'webdriver.json');
+  mkdirSync(TARGET, { recursive: true });
+  writeFileSync(capabilities, JSON.stringify({ 'goog:chromeOptions': { binary, args } }));
+  const env = {
+    ...tools,
+    ...cargoEnvironment('threads'),
+    WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities,
+    WASM_BINDGEN_TEST_TIMEOUT: '120',
+  };
+  const browser = ['--mode', 'no-install', '--headless', '--chrome', '--chromedriver', driver];
+  const cargo = ['--locked', '--test', 'worker', '--features', 'test-pool', ...BUILD_STD];
+  run('wasm-pack', ['test', ...browser, 'crate/wasm', ...cargo], { env });
+}
+
+function testPackage() {
+  const files = readdirSync(join(ROOT, 'tests'), { recursive: true })
+    .filter((file) => file.endsWith('.test.mjs') && !file.includes('node_modules'))
+    .map((file) => join('tests', file));
+  run(process.execPath, ['--test', '--test-reporter=spec', '--test-timeout=300000', ...files.sort()]);
+}
+
+run('cargo', ['test', '--locked', '--workspace', '--exclude', 'quern-wasm'], { env: tools });
+testInWorker();
+run(process.execPath, ['scripts/build.mjs', ...process.argv.slice(2)]);
+testPackage();

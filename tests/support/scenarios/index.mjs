@@ -1,0 +1,7 @@
+// Checks of the public API that hold on every host. Each is given a new, empty database.
+
+import calls from './calls.mjs';
+import sources from './sources.mjs';
+import values from './values.mjs';
+
+export const scenarios = { ...values, ...sources, ...calls };

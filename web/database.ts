@@ -1,0 +1,225 @@
+import type { Connection } from './connection.js';
+import { QuernError } from './errors.js';
+import { Feed } from './feed.js';
+import * as rules from './options.js';
+import { checkOptions, checkText, refuseOptions } from './options.js';
+import type { Methods, Query } from './protocol.js';
+import { Result } from './result.js';
+import { Scope } from './scope.js';
+import { attachedSource, importSource } from './sources.js';
+import type {
+  AppendOptions,
+  AttachOptions,
+  AttachSource,
+  CallOptions,
+  Description,
+  ExportOptions,
+  Imported,
+  ImportOptions,
+  Info,
+  Params,
+  QueryOptions,
+  Source,
+  Usage,
+} from './types.js';
+import { encodeParams } from './values/encode.js';
+import type { ResultBatch } from './values/wire.js';
+
+/** One table's methods. The table need not exist until one is called. */
+export interface Table {
+  readonly name: string;
+  /** Adds rows, matching columns by name. */
+  append(source: Source, options?: AppendOptions): Promise<Omit<Imported, 'columns'>>;
+  describe(options?: CallOptions): Promise<Description>;
+  drop(options?: CallOptions): Promise<void>;
+}
+
+const tableName = (name: unknown) => checkText("the table's name", name);
+
+/** Names match whatever the case of their ASCII letters. */
+const nameKey = (name: string) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+
+function toQuery(call: string, text: string, params: Params | undefined, options: QueryOptions): Query {
+  checkOptions(call, options, rules.QUERY);
+  const { pruning, threads } = options;
+  return { text: checkText('the SQL', text), params: encodeParams(params), pruning, threads };
+}
+
+/** An open database. A call sees every write called before it, awaited or not. */
+export class Database {
+  readonly #connection: Connection;
+  readonly #postsBlobs: boolean;
+  readonly #attachments = new Map<string, Parameters<Methods['attach']>>();
+
+  /** @internal */
+  constructor(connection: Connection, postsBlobs: boolean) {
+    this.#connection = connection;
+    this.#postsBlobs = postsBlobs;
+    connection.onRestart = () => {
+      for (const [key, args] of this.#attachments) {
+        connection.call('attach', args).catch(() => this.#attachments.delete(key));
+      }
+    };
+  }
+
+  get info(): Info {
+    return this.#connection.info;
+  }
+
+  async sql(text: string, params?: Params, options: QueryOptions = {}): Promise<Result> {
+    const started = performance.now();
+    const batch = await this.#connection.call('sql', [toQuery('sql', text, params, options)], options);
+    return new Result(batch, performance.now() - started);
+  }
+
+  /** Gives the rows a batch at a time. The query starts now; leaving the loop stops it. */
+  stream(text: string, params?: Params, options: QueryOptions = {}): AsyncIterableIterator<Result> {
+    const started = performance.now();
+    const signal = options?.signal instanceof AbortSignal ? options.signal : undefined;
+    const feed = new Feed<ResultBatch>(this.#connection, signal, async (push, manner) =>
+      this.#connection.call('stream', [toQuery('stream', text, params, options), push], manner),
+    );
+    return {
+      async next() {
+        const batch = await feed.next();
+        return batch ? { value: new Result(batch, performance.now() - started) } : { done: true, value: undefined };
+      },
+      async return() {
+        feed.cancel();
+        return { done: true, value: undefined };
+      },
+      [Symbol.asyncIterator]() {
+        return this;
+      },
+    };
+  }
+
+  /** The plan that a query would run, as indented lines. */
+  async explain(text: string, params?: Params, options: QueryOptions = {}): Promise<string> {
+    return this.#connection.call('explain', [toQuery('explain', text, params, options)], options);
+  }
+
+  /** Makes a table from a file or from rows. A failure or an abort leaves what was there. */
+  async import(table: string, source: Source, options: ImportOptions = {}): Promise<Imported> {
+    checkOptions('import', options, rules.IMPORT);
+    return this.#import(table, source, options, false);
+  }
+
+  /** Reads a `.qtx` file in place as a table, until `detach` or `close`. */
+  async attach(table: string, source: AttachSource, options: AttachOptions = {}): Promise<Description> {
+    checkOptions('attach', options, rules.ATTACH);
+    const key = nameKey(tableName(table));
+    const lent: number[] = [];
+    const lend = (callback: (value: never) => unknown) => lent[lent.push(this.#connection.register(callback)) - 1];
+    try {
+      const { sent, name } = attachedSource(source, options, this.#postsBlobs, lend);
+      const args: Parameters<Methods['attach']> = [table, sent, name ?? table];
+      const description = await this.#connection.call('attach', args, options);
+      this.#attachments.set(key, args);
+      return description;
+    } catch (error) {
+      for (const callback of lent) this.#connection.release(callback);
+      throw error;
+    }
+  }
+
+  detach(table: string, options: CallOptions = {}): Promise<void> {
+    return this.#remove('detach', table, options);
+  }
+
+  table(name: string): Table {
+    return {
+      name,
+      append: async (source, options = {}) => {
+        checkOptions('append', options, rules.APPEND);
+        const { columns: _, ...appended } = await this.#import(name, source, options, true);
+        return appended;
+      },
+      describe: async (options = {}) => {
+        checkOptions('describe', options, rules.CALL);
+        return this.#connection.call('describe', [tableName(name)], options);
+      },
+      drop: (options = {}) => this.#remove('drop', name, options),
+    };
+  }
+
+  /** The names of the stored and the attached tables. */
+  async tables(options: CallOptions = {}): Promise<string[]> {
+    checkOptions('tables', options, rules.CALL);
+    return this.#connection.call('tables', [], options);
+  }
+
+  async usage(options: CallOptions = {}): Promise<Usage> {
+    checkOptions('usage', options, rules.CALL);
+    return this.#connection.call('usage', [], options);
+  }
+
+  /** The bytes of a table or a query's result, as `qtx` unless `format` says otherwise. */
+  async export(
+    what: string | { sql: string; params?: Params },
+    options: ExportOptions = {},
+  ): Promise<ReadableStream<Uint8Array<ArrayBuffer>>> {
+    checkOptions('export', options, rules.EXPORT);
+    const { signal, onProgress, format = 'qtx', ...csv } = options;
+    if (format !== 'csv') refuseOptions(csv, Object.keys(rules.CSV_EXPORT), "format 'csv'");
+    if (typeof what !== 'string') checkOptions('an exported query', what, rules.EXPORTED_QUERY);
+    const query =
+      typeof what === 'string'
+        ? { text: tableName(what), isTable: true }
+        : toQuery('export', what.sql, what.params, {});
+    const feed = new Feed<Uint8Array<ArrayBuffer>>(this.#connection, signal, (push, manner) =>
+      this.#connection.call('export', [query, { format, ...csv }, push], manner),
+    );
+    // Waiting for the first piece makes a wrong name or query fail here, and not in whatever reads the stream.
+    let first = await feed.next();
+    let bytes = 0;
+    const pull = async (controller: ReadableStreamDefaultController<Uint8Array<ArrayBuffer>>) => {
+      try {
+        const piece = first ?? (await feed.next());
+        first = undefined;
+        if (!piece) return controller.close();
+        bytes += piece.length;
+        controller.enqueue(piece);
+        onProgress?.({ bytes });
+      } catch (error) {
+        feed.cancel();
+        throw error;
+      }
+    };
+    return new ReadableStream({ pull, cancel: () => feed.cancel() }, { highWaterMark: 0 });
+  }
+
+  /** Waits for the calls already made, ends open streams, and lets go of the database. */
+  close(): Promise<void> {
+    return this.#connection.close();
+  }
+
+  async #import(table: string, source: Source, options: ImportOptions, append: boolean): Promise<Imported> {
+    const { signal, onProgress, headers: _headers, credentials: _credentials, types = {}, ...settings } = options;
+    tableName(table);
+    if (settings.encoding !== undefined) checkEncoding(settings.encoding);
+    const scope = new Scope(this.#connection, signal);
+    try {
+      const { sent, name } = importSource(source, options, this.#postsBlobs, scope);
+      const all = { ...settings, append, sourceName: name, types: Object.entries(types) };
+      const progress = onProgress && scope.lend(onProgress);
+      return await this.#connection.call('import', [table, sent, all, progress], { signal: scope.signal });
+    } finally {
+      scope.end();
+    }
+  }
+
+  async #remove(method: 'detach' | 'drop', table: string, options: CallOptions): Promise<void> {
+    checkOptions(method, options, rules.CALL);
+    await this.#connection.call(method, [tableName(table)], options);
+    this.#attachments.delete(nameKey(table));
+  }
+}
+
+function checkEncoding(label: string): void {
+  try {
+    new TextDecoder(label);
+  } catch {
+    throw new QuernError('argument', `there is no encoding ${rules.show(label)}; try 'windows-1252' or 'utf-16le'`);
+  }
+}

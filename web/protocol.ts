@@ -1,0 +1,99 @@
+// The messages between the page and its coordinator worker.
+
+import type { SentError } from './errors.js';
+import type { AppendOptions, Description, ExportOptions, Imported, Info, Usage } from './types.js';
+import type { ResultBatch, SentBatch } from './values/wire.js';
+
+/** The number of a function on the page, which the worker may call. */
+export type Callback = number;
+
+export type Variant = 'single' | 'threads';
+
+export interface Settings extends Info {
+  name: string;
+  readOnly: boolean;
+  memoryLimit: number;
+  /** Gives the compiled `WebAssembly.Module` of a variant. */
+  module: Callback;
+  /** The BroadcastChannel on which any thread reports a trap, since the coordinator may be in no state to. */
+  alarm: string;
+}
+
+export interface Query {
+  text: string;
+  /** `text` is the name of a table. */
+  isTable?: boolean;
+  params?: SentBatch & { named: boolean };
+  pruning?: boolean;
+  threads?: boolean;
+}
+
+export type HeaderList = [string, string][];
+
+export interface UrlSource {
+  kind: 'url';
+  url: string;
+  headers?: HeaderList | Callback;
+  credentials?: RequestCredentials;
+}
+
+export type FileSource = { kind: 'blob'; blob: Blob } | { kind: 'handle'; handle: FileSystemFileHandle };
+
+/** `pull` gives the next bytes or batch, then `undefined`. */
+export type ImportSource = UrlSource | FileSource | { kind: 'bytes' | 'rows'; pull: Callback; size?: number };
+
+/** `read` takes an offset and a length. */
+export type AttachedSource = UrlSource | FileSource | { kind: 'ranges'; read: Callback };
+
+export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgress' | 'headers' | 'credentials'> {
+  append: boolean;
+  replace?: boolean;
+  sourceName?: string;
+  types: [string, string][];
+}
+
+export interface Methods {
+  open(settings: Settings): void;
+  close(): void;
+  sql(query: Query): ResultBatch;
+  explain(query: Query): string;
+  stream(query: Query, push: Callback): void;
+  export(query: Query, options: Omit<ExportOptions, 'signal' | 'onProgress'>, push: Callback): void;
+  import(table: string, source: ImportSource, settings: ImportSettings, progress?: Callback): Imported;
+  attach(table: string, source: AttachedSource, origin: string): Description;
+  detach(table: string): void;
+  drop(table: string): void;
+  describe(table: string): Description;
+  tables(): string[];
+  usage(): Usage;
+}
+
+export type Method = keyof Methods;
+
+export type ToWorker =
+  | { kind: 'call'; id: number; method: Method; args: unknown[] }
+  | { kind: 'abort'; id: number }
+  | { kind: 'answer'; id: number; value?: unknown; error?: SentError };
+
+export type ToPage =
+  | { kind: 'reply'; id: number; value?: unknown; error?: SentError }
+  /** With an `id`, the worker waits for an answer. */
+  | { kind: 'callback'; callback: Callback; value: unknown; id?: number }
+  | { kind: 'release'; callback: Callback }
+  /** The pool could not start. */
+  | { kind: 'alone' };
+
+/** One end of a channel, whether of a browser or of Node. */
+export interface Port<Out, In> {
+  post(message: Out, transfer?: ArrayBuffer[]): void;
+  listen(receive: (message: In) => void): void;
+}
+
+/** A worker, as its parent sees it. */
+export interface Thread<Out, In> extends Port<Out, In> {
+  /** Reports a script that did not load, or an error that nothing caught. */
+  onFailure(fail: (cause: string) => void): void;
+  /** Whether the thread keeps a Node process from ending. */
+  keepAlive(alive: boolean): void;
+  terminate(): void;
+}

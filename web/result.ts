@@ -1,0 +1,72 @@
+import { QuernError } from './errors.js';
+import { COLUMN, checkOptions, ROWS, show } from './options.js';
+import type { Column, ColumnOptions, ColumnValues, Row, RowsOptions, Stats } from './types.js';
+import { toArrowIPC } from './values/arrow.js';
+import { ColumnDecoder } from './values/decode.js';
+import type { ResultBatch } from './values/wire.js';
+
+/** Rows are filled a column at a time, in blocks that stay in the processor's cache. */
+const BLOCK_ROWS = 512;
+
+/** The rows of a query, held as columns. JavaScript values are made only when asked for. */
+export class Result {
+  readonly numRows: number;
+  readonly columns: readonly Column[];
+  readonly stats: Stats;
+  readonly #batch: ResultBatch;
+  readonly #decoders: ColumnDecoder[];
+
+  /** @internal */
+  constructor(batch: ResultBatch, ms: number) {
+    const { rows, columns, rowsScanned, bytesRead, requests } = batch;
+    this.numRows = rows;
+    this.columns = columns.map(({ name, type }) => ({ name, type }));
+    // No operator spills: one that outgrows the memory limit fails.
+    this.stats = { ms, rowsScanned, bytesRead, bytesSpilled: 0, requests };
+    this.#batch = batch;
+    this.#decoders = columns.map((column) => new ColumnDecoder(column, rows));
+  }
+
+  /** Plain objects, made anew by each call. */
+  rows<T = Row>(options: RowsOptions = {}): T[] {
+    checkOptions('rows', options, ROWS);
+    const { offset = 0, limit = this.numRows } = options;
+    const count = Math.max(0, Math.min(limit, this.numRows - offset));
+    const names = this.#batch.columns.map(({ name }) => name);
+    const readers = this.#decoders.map((decoder) => decoder.reader(options, offset + count));
+    // Copies of one object share its shape, and own even a member named __proto__.
+    const blank: Row = Object.fromEntries(names.map((name) => [name, null]));
+    const rows = new Array<Row>(count);
+    for (let start = 0; start < count; start += BLOCK_ROWS) {
+      const end = Math.min(count, start + BLOCK_ROWS);
+      for (let row = start; row < end; row++) rows[row] = { ...blank };
+      readers.forEach((read, index) => {
+        const name = names[index];
+        for (let row = start; row < end; row++) rows[row][name] = read(offset + row);
+      });
+    }
+    return rows as T[];
+  }
+
+  /**
+   * One column, by name or position: a typed array where its type has one and no value is null, else an array.
+   * A typed array may be the result's own, so copy it before changing it.
+   */
+  column(name: string | number, options: ColumnOptions = {}): ColumnValues {
+    checkOptions('column', options, COLUMN);
+    return this.#decoders[this.#position(name)].values(options);
+  }
+
+  /** The bytes of an Arrow IPC stream. */
+  toArrowIPC(): Uint8Array<ArrayBuffer> {
+    return toArrowIPC(this.#batch);
+  }
+
+  #position(wanted: string | number): number {
+    const names = this.#batch.columns.map(({ name }) => name);
+    let position = typeof wanted === 'number' ? wanted : names.indexOf(wanted);
+    if (position < 0) position = names.findIndex((name) => name.toLowerCase() === String(wanted).toLowerCase());
+    if (position in names) return position;
+    throw new QuernError('not_found', `the result has no column ${show(wanted)}; it has ${names.map(show).join(', ')}`);
+  }
+}

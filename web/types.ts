@@ -1,0 +1,147 @@
+// The options and replies of the public API. docs/api.md says more about each.
+
+export interface OpenOptions extends CallOptions {
+  /** A folder in OPFS, or in Node a path. */
+  name?: string;
+  storage?: 'persistent' | 'memory';
+  readOnly?: boolean;
+  /** The most threads to use. By default one for each core, up to 8. */
+  threads?: number;
+  /** Bytes of working memory and cache. */
+  memoryLimit?: number;
+  /** The folder that holds the package's worker and `.wasm` files, if they are not beside its entry. */
+  assets?: string | URL;
+}
+
+export interface Info {
+  readonly threads: number;
+  readonly storage: 'persistent' | 'memory';
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+}
+
+export interface QueryOptions extends CallOptions {
+  /** `false` reads every page, whatever its minimum and maximum. */
+  pruning?: boolean;
+  /** `false` runs the query on one thread. */
+  threads?: boolean;
+}
+
+export type Params = readonly unknown[] | Readonly<Record<string, unknown>>;
+
+export type Source =
+  | Blob
+  | FileSystemFileHandle
+  | Response
+  | ReadableStream<Uint8Array>
+  | Uint8Array
+  | ArrayBuffer
+  | URL
+  | Iterable<object>
+  | AsyncIterable<object>
+  | Readonly<Record<string, ArrayLike<unknown>>>;
+
+export type AttachSource = URL | Blob | FileSystemFileHandle | Uint8Array;
+
+export interface RequestOptions {
+  /** A function is called before each request, so it can renew a token. */
+  headers?: HeadersInit | (() => HeadersInit | Promise<HeadersInit>);
+  credentials?: RequestCredentials;
+}
+
+export interface AttachOptions extends CallOptions, RequestOptions {}
+
+export interface Progress {
+  bytes: number;
+  /** Missing where the source's length is not known. */
+  totalBytes?: number;
+  rows: number;
+}
+
+export interface AppendOptions extends CallOptions, RequestOptions {
+  onProgress?: (progress: Progress) => void;
+  format?: 'csv' | 'tsv';
+  delimiter?: string;
+  header?: boolean;
+  encoding?: string;
+  decimal?: '.' | ',';
+  dateFormat?: string;
+  nulls?: readonly string[];
+  badLines?: 'error' | 'skip';
+}
+
+export interface ImportOptions extends AppendOptions {
+  replace?: boolean;
+  /** Type names by column, for the columns that should not be inferred. */
+  types?: Readonly<Record<string, string>>;
+}
+
+export interface ExportOptions extends CallOptions {
+  format?: 'qtx' | 'csv';
+  onProgress?: (progress: { bytes: number }) => void;
+  delimiter?: string;
+  header?: boolean;
+  /** Leaves text that a spreadsheet would run as a formula without an apostrophe in front. */
+  raw?: boolean;
+}
+
+export interface Column {
+  name: string;
+  type: string;
+}
+
+export interface Imported {
+  rows: number;
+  columns: Column[];
+  /** Present if lines were left out: how many, and the first hundred. */
+  skipped?: { count: number; lines: { line: number; cause: string }[] };
+}
+
+export interface Description {
+  name: string;
+  rows: number;
+  columns: Column[];
+  /** The length of the table's file. */
+  bytes: number;
+  attached: boolean;
+}
+
+export interface Usage {
+  /** The length of all stored tables' files. */
+  bytes: number;
+  /** The size of the engine's WebAssembly memory. */
+  memory: number;
+}
+
+export interface Stats {
+  ms: number;
+  rowsScanned: number;
+  bytesRead: number;
+  bytesSpilled: number;
+  requests: number;
+}
+
+/** Pins the form of values. Left out, each takes the plainest form that loses nothing. */
+export interface Forms {
+  integers?: 'number' | 'bigint';
+  decimals?: 'number' | 'string';
+  dates?: 'string' | 'Date' | 'epoch';
+}
+
+export interface RowsOptions extends Forms {
+  offset?: number;
+  limit?: number;
+}
+
+export interface ColumnOptions extends Forms {
+  /** Stands for null, so that a column of numbers is always a typed array. Usually `NaN`. */
+  nulls?: number;
+}
+
+export type Value = null | boolean | number | bigint | string | Date | Uint8Array | Value[] | { [name: string]: Value };
+
+export type Row = Record<string, Value>;
+
+export type ColumnValues = Int32Array | Float64Array | BigInt64Array | Value[];

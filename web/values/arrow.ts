@@ -1,0 +1,98 @@
+// A result as an Arrow IPC stream. Its buffers are nearly Arrow's already; only integers need their full width back.
+
+import {
+  Batch,
+  binary,
+  bool,
+  Column,
+  type DataType,
+  dateDay,
+  decimal128,
+  float64,
+  int64,
+  nullType,
+  TimeUnit,
+  tableFromColumns,
+  tableToIPC,
+  timeMicrosecond,
+  timestamp,
+  utf8,
+} from '@uwdata/flechette';
+import { QuernError } from '../errors.js';
+import { toJson } from './any.js';
+import { ColumnDecoder, decimalParts, integerReader } from './decode.js';
+import { encodeColumn } from './encode.js';
+import { bit, type ResultBatch, type ResultColumn, type SentColumn } from './wire.js';
+
+/** The integers of a column with `words` 32-bit words each. */
+function widen(column: ResultColumn, rows: number, words: 1 | 2 | 4): ArrayBuffer {
+  if (column.form === `int${32 * words}`) return column.values;
+  const at = integerReader(column);
+  const out = new Int32Array(rows * words);
+  for (let row = 0; row < rows; row++) {
+    const value = at(row);
+    for (let word = 0; word < words; word++) {
+      out[row * words + word] =
+        typeof value === 'number'
+          ? Math.floor(value / 2 ** (32 * word))
+          : Number(BigInt.asIntN(32, value >> BigInt(32 * word)));
+    }
+  }
+  return out.buffer;
+}
+
+function asJson(column: ResultColumn, rows: number): SentColumn {
+  const at = new ColumnDecoder(column, rows).reader({}, rows);
+  const validity = column.validity && new Uint8Array(column.validity);
+  const texts = Array.from({ length: rows }, (_, row) => (validity && !bit(validity, row) ? '' : toJson(at(row))));
+  const { values, offsets = new ArrayBuffer(4) } = encodeColumn(column.name, texts, rows, (row) => `row ${row + 1}`);
+  return { ...column, values, offsets };
+}
+
+function convert(column: ResultColumn, rows: number): [DataType, SentColumn] {
+  const widened = (words: 1 | 2 | 4) => ({ ...column, values: widen(column, rows, words) });
+  switch (column.type) {
+    case 'null':
+      return [nullType(), column];
+    case 'boolean':
+      return [bool(), column];
+    case 'double':
+      return [float64(), column];
+    case 'integer':
+      return [int64(), widened(2)];
+    case 'date':
+      return [dateDay(), widened(1)];
+    case 'time':
+      return [timeMicrosecond(), widened(2)];
+    case 'timestamp':
+      return [timestamp(TimeUnit.MICROSECOND), widened(2)];
+    case 'text':
+    case 'interval':
+      return [utf8(), column];
+    case 'binary':
+      return [binary(), column];
+    case 'any':
+      return [utf8(), asJson(column, rows)];
+    default:
+      return [decimal128(...(decimalParts(column.type) as [number, number])), widened(4)];
+  }
+}
+
+function arrowColumn(column: ResultColumn, rows: number): Column<unknown> {
+  const [type, { values, offsets, validity = new ArrayBuffer(0) }] = convert(column, rows);
+  if (offsets && values.byteLength >= 2 ** 31) {
+    throw new QuernError('limit', `column "${column.name}" holds over 2 GB; convert the batches of db.stream instead`);
+  }
+  const bits = new Uint8Array(validity);
+  let nullCount = 0;
+  if (bits.length > 0) for (let row = 0; row < rows; row++) nullCount += Number(!bit(bits, row));
+  const parts = { validity: bits, values: new Uint8Array(values), offsets: offsets && new Int32Array(offsets) };
+  return new Column([new Batch({ length: rows, nullCount, type, ...parts })], type);
+}
+
+export function toArrowIPC({ columns, rows }: ResultBatch): Uint8Array<ArrayBuffer> {
+  const table = tableFromColumns(
+    columns.map((column): [string, Column<unknown>] => [column.name, arrowColumn(column, rows)]),
+  );
+  return tableToIPC(table, { format: 'stream' }) as Uint8Array<ArrayBuffer>;
+}

@@ -1,0 +1,50 @@
+// How columns cross between the page and the worker: a few buffers each, laid out as in Arrow and transferred.
+
+export interface SentColumn {
+  name: string;
+  type: string;
+  /** Bits for booleans, UTF-8 or bytes with `offsets`, or numbers. From the page, integers have 64 bits. */
+  values: ArrayBuffer;
+  /** 32-bit positions in `values`, one more than there are rows. */
+  offsets?: ArrayBuffer;
+  /** A set bit for each row that is not null. Missing if none is. */
+  validity?: ArrayBuffer;
+}
+
+export interface SentBatch {
+  rows: number;
+  columns: SentColumn[];
+}
+
+/**
+ * Integers, decimals (as counts of their last digit), dates (days) and times (microseconds) come in the narrowest of
+ * the four number forms that holds the whole column exactly, and are zero where null. Intervals come as text.
+ */
+export interface ResultColumn extends SentColumn {
+  form: 'bits' | 'bytes' | 'int32' | 'float64' | 'int64' | 'int128';
+}
+
+export interface ResultBatch extends SentBatch {
+  columns: ResultColumn[];
+  rowsScanned: number;
+  bytesRead: number;
+  requests: number;
+}
+
+/** The buffers to transfer with a value, if it is a batch or a piece of bytes. */
+export function buffersOf(value: unknown): ArrayBuffer[] {
+  if (value instanceof Uint8Array) return [value.buffer as ArrayBuffer];
+  const buffers: ArrayBuffer[] = [];
+  for (const { values, offsets, validity } of (value as Partial<SentBatch> | undefined)?.columns ?? []) {
+    for (const buffer of [values, offsets, validity]) if (buffer) buffers.push(buffer);
+  }
+  return buffers;
+}
+
+export function bit(bits: Uint8Array, index: number): boolean {
+  return (bits[index >>> 3] & (1 << (index & 7))) !== 0;
+}
+
+export function setBit(bits: Uint8Array, index: number): void {
+  bits[index >>> 3] |= 1 << (index & 7);
+}

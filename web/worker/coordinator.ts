@@ -1,0 +1,208 @@
+// The worker that holds the engine. It does all I/O, and answers the page's calls in their order.
+
+import { closedError, messageOf, QuernError, sendError } from '../errors.js';
+import * as single from '../generated/single/engine.js';
+import * as threads from '../generated/threads/engine.js';
+import type { Held } from '../host/storage.js';
+import type { Callback, Method, Methods, Query, Settings, ToWorker } from '../protocol.js';
+import type { Description } from '../types.js';
+import { drive } from './drive.js';
+import type { Environment } from './environment.js';
+import { openIncoming } from './incoming.js';
+import { mentions, Order } from './order.js';
+import { Page } from './page.js';
+import { preparePool } from './pool.js';
+import { openRanges } from './ranges.js';
+import { abortable } from './signals.js';
+
+/** A source of up to this size is imported sooner than the pool starts. */
+const SMALL_SOURCE_BYTES = 4 << 20;
+
+type Handlers = {
+  [M in Method]: (signal: AbortSignal, ...args: Parameters<Methods[M]>) => Promise<ReturnType<Methods[M]>>;
+};
+
+interface Running {
+  method: Method;
+  controller: AbortController;
+  done: Promise<void>;
+}
+
+const everyTable = () => true;
+const tablesOf =
+  ({ text, isTable }: Query) =>
+  (table: string) =>
+    isTable ? table.toLowerCase() === text.toLowerCase() : mentions(text, table);
+
+export class Coordinator {
+  readonly #environment: Environment;
+  readonly #page: Page;
+  readonly #order = new Order();
+  readonly #running = new Map<number, Running>();
+  #opened?: { engine: single.Engine; memory: WebAssembly.Memory; held?: Held };
+  #failure: unknown = closedError();
+  /** Resolves when the pool is up, or has failed to start. */
+  #pool: Promise<void> = Promise.resolve();
+
+  constructor(environment: Environment) {
+    this.#environment = environment;
+    this.#page = new Page(environment.parent);
+  }
+
+  receive(message: ToWorker): void {
+    if (message.kind === 'answer') {
+      this.#page.receive(message);
+    } else if (message.kind === 'abort') {
+      this.#running.get(message.id)?.controller.abort(new QuernError('aborted', 'the call was aborted'));
+    } else {
+      const { id, method, args } = message;
+      const controller = new AbortController();
+      const handle = this.#handlers[method] as (signal: AbortSignal, ...args: unknown[]) => Promise<unknown>;
+      const done = handle(controller.signal, ...args)
+        .then(
+          (value) => this.#page.post({ kind: 'reply', id, value }),
+          (error) => {
+            if (error instanceof WebAssembly.RuntimeError) throw error;
+            this.#page.post({ kind: 'reply', id, error: sendError(error) });
+          },
+        )
+        .then(() => void this.#running.delete(id));
+      this.#running.set(id, { method, controller, done });
+    }
+  }
+
+  get #state() {
+    if (!this.#opened) throw this.#failure;
+    return this.#opened;
+  }
+
+  get #engine(): single.Engine {
+    return this.#state.engine;
+  }
+
+  readonly #handlers: Handlers = {
+    open: (signal, settings) => this.#order.write(undefined, signal, () => this.#open(settings, signal)),
+
+    close: () => this.#close(),
+
+    sql: (signal, query) => this.#order.read(tablesOf(query), signal, () => drive(this.#engine.sql(query), signal)),
+
+    explain: (signal, query) =>
+      this.#order.read(tablesOf(query), signal, () => drive(this.#engine.explain(query), signal)),
+
+    stream: (signal, query, push) =>
+      this.#order.read(tablesOf(query), signal, () =>
+        drive(this.#engine.stream(query, this.#sink(push, signal)), signal),
+      ),
+
+    export: (signal, query, options, push) =>
+      this.#order.read(tablesOf(query), signal, () =>
+        drive(this.#engine.export(query, options, this.#sink(push, signal)), signal),
+      ),
+
+    describe: (signal, text) =>
+      this.#order.read(tablesOf({ text, isTable: true }), signal, () => drive(this.#engine.describe(text), signal)),
+
+    tables: (signal) => this.#order.read(everyTable, signal, async () => this.#engine.tableNames()),
+
+    usage: (signal) =>
+      this.#order.read(everyTable, signal, async () => {
+        const describe = (name: string) => drive<Description>(this.#engine.describe(name), signal);
+        const stored = (await Promise.all(this.#engine.tableNames().map(describe))).filter(({ attached }) => !attached);
+        return {
+          bytes: stored.reduce((sum, { bytes }) => sum + bytes, 0),
+          memory: this.#state.memory.buffer.byteLength,
+        };
+      }),
+
+    import: (signal, table, source, settings, progress) =>
+      this.#order.write(table, signal, async () => {
+        const incoming = await openIncoming(source, settings, this.#environment, this.#page, signal);
+        try {
+          // The import sizes its pipeline by the threads that it finds.
+          if ((incoming.size ?? Infinity) > SMALL_SOURCE_BYTES && source.kind !== 'rows')
+            await abortable(this.#pool, signal);
+          const report = (bytes: number, rows: number) => {
+            if (progress !== undefined) this.#page.tell(progress, { ...incoming.progress(bytes), rows });
+          };
+          return await drive(
+            this.#engine.import(table, incoming, source.kind === 'rows', settings, report),
+            signal,
+            true,
+          );
+        } finally {
+          incoming.close();
+        }
+      }),
+
+    attach: (signal, table, source, origin) =>
+      this.#order.write(table, signal, async () => {
+        const engine = this.#engine;
+        const reader = await openRanges(source, origin, this.#environment, this.#page);
+        return drive(engine.attach(table, origin, reader), signal);
+      }),
+
+    detach: (signal, table) => this.#order.write(table, signal, () => drive(this.#engine.detach(table), signal, true)),
+
+    drop: (signal, table) => this.#order.write(table, signal, () => drive(this.#engine.dropTable(table), signal, true)),
+  };
+
+  #sink(push: Callback, signal: AbortSignal) {
+    return { push: (piece: unknown) => this.#page.ask(push, piece, signal) };
+  }
+
+  async #open(settings: Settings, signal: AbortSignal): Promise<void> {
+    const { name, readOnly, memoryLimit } = settings;
+    const holding = settings.storage === 'memory' ? undefined : this.#environment.storage.hold(name, !readOnly);
+    try {
+      const [held, { bindings, memory }] = await Promise.all([holding, this.#instantiate(settings, signal)]);
+      const opening = bindings.Engine.open(held?.folder, readOnly, memoryLimit, this.#environment.defer);
+      const engine = await drive<single.Engine>(opening, signal);
+      this.#opened = { engine, memory, held };
+      if (bindings === threads) this.#pool = this.#startPool(settings);
+    } catch (error) {
+      this.#failure = error;
+      throw error;
+    }
+  }
+
+  async #instantiate(settings: Settings, signal: AbortSignal) {
+    const compiled = (variant: string) => this.#page.ask<WebAssembly.Module>(settings.module, variant, signal);
+    if (settings.threads > 1) {
+      try {
+        const { memory } = await threads.default({ module_or_path: await compiled('threads') });
+        return { bindings: threads as typeof single | typeof threads, memory };
+      } catch {
+        // Some phones refuse a large shared memory.
+        this.#page.post({ kind: 'alone' });
+      }
+    }
+    const module = await compiled('single');
+    const { memory } = await single.default({ module_or_path: module }).catch((cause) => {
+      throw new QuernError('memory', `the engine could not start (${messageOf(cause)}); close other tabs or databases`);
+    });
+    return { bindings: single, memory };
+  }
+
+  /** The coordinator is one of the threads, and works alone until the others are up. */
+  async #startPool({ threads: count, alarm }: Settings): Promise<void> {
+    preparePool(this.#environment.spawn, alarm);
+    await threads.initThreadPool(count - 1).then(
+      () => this.#opened?.engine.setThreads(count),
+      () => this.#page.post({ kind: 'alone' }),
+    );
+  }
+
+  async #close(): Promise<void> {
+    const earlier = [...this.#running.values()];
+    const isFeed = ({ method }: Running) => method === 'stream' || method === 'export';
+    // Streams go last, because an import may be reading one.
+    await Promise.all(earlier.filter((call) => !isFeed(call)).map(({ done }) => done));
+    for (const { controller } of earlier.filter(isFeed)) controller.abort(closedError());
+    await Promise.all(earlier.map(({ done }) => done));
+    const { engine, held } = this.#state;
+    this.#opened = undefined;
+    engine.free();
+    await held?.release();
+  }
+}

@@ -1,0 +1,195 @@
+// Reads a file on a web server by ranges.
+//
+// Only plain `bytes=a-b` requests are sent: no HEAD, suffix range or condition, each of which some hosts refuse or
+// make a preflight of. Headers that another origin may hide are used when present and never needed; the hashes in the
+// file are what guarantee that two versions of it are not mixed.
+
+import { asQuernError, messageOf, QuernError } from '../errors.js';
+import type { HeaderList, UrlSource } from '../protocol.js';
+import { bodyLength, isCompressed, statusError, urlName } from '../responses.js';
+import { ByteWriter } from '../values/bytes.js';
+import type { Page } from './page.js';
+import { abortable } from './signals.js';
+
+/** As many connections as a browser opens to one host. */
+const IN_FLIGHT = 6;
+/** The largest file that is downloaded whole from a server that cannot give ranges. */
+const WHOLE_FILE_BYTES = 16_000_000;
+
+export async function request(source: UrlSource, page: Page, signal: AbortSignal, range?: string): Promise<Response> {
+  const given =
+    typeof source.headers === 'number' ? await page.ask<HeaderList>(source.headers, 0, signal) : source.headers;
+  const headers = new Headers(given);
+  if (range) headers.set('range', range);
+  try {
+    // Through its cache, Chromium sends the ranges of one URL one at a time.
+    const cache = range ? 'no-store' : 'no-cache';
+    return await fetch(source.url, { headers, credentials: source.credentials, cache, signal });
+  } catch (error) {
+    signal.throwIfAborted();
+    const name = urlName(new URL(source.url));
+    const reason = messageOf((error as Error).cause ?? error);
+    const message = `could not fetch ${name} (${reason}); check the connection, and that the server allows this origin (CORS)`;
+    throw new QuernError('network', message, { file: name });
+  }
+}
+
+/** The body, or `undefined` as soon as it proves longer than `limit`. */
+async function readBody(response: Response, limit: number): Promise<Uint8Array | undefined> {
+  if ((bodyLength(response) ?? 0) > limit) return discard(response);
+  const body = new ByteWriter(bodyLength(response));
+  const reader = response.body?.getReader();
+  for (let step = await reader?.read(); step && !step.done; step = await reader?.read()) {
+    if (body.length + step.value.length > limit) return void reader?.cancel().catch(() => {});
+    body.bytes(step.value);
+  }
+  return body.view();
+}
+
+function discard(response: Response): undefined {
+  response.body?.cancel().catch(() => {});
+}
+
+export class HttpRanges {
+  readonly distance = 'remote';
+  readonly #source: UrlSource;
+  readonly #page: Page;
+  readonly #name: string;
+  readonly #queue = new Set<() => void>();
+  #inFlight = 0;
+  /** Until the server has answered one range, requests go one at a time: each might bring the whole file. */
+  #givesRanges = false;
+  #whole?: Uint8Array;
+  #etag?: string;
+  #size?: number;
+
+  constructor(source: UrlSource, page: Page) {
+    this.#source = source;
+    this.#page = page;
+    this.#name = urlName(new URL(source.url));
+  }
+
+  async read(offset: number, length: number, signal: AbortSignal): Promise<Uint8Array> {
+    await this.#takeTurn(signal);
+    try {
+      const bytes = await this.#fetchRange(offset, length, signal);
+      const end = offset + bytes.length;
+      if (bytes.length === length || bytes.length === 0 || end >= (this.#size ?? 0)) return bytes;
+      // Some servers cap the size of a range.
+      const all = new ByteWriter(length);
+      for (
+        let more = bytes;
+        more.length > 0;
+        more = await this.#fetchRange(offset + all.length, length - all.length, signal)
+      ) {
+        all.bytes(more);
+      }
+      return all.view();
+    } catch (error) {
+      throw asQuernError(error, 'network', `the connection broke while reading ${this.#name}`, this.#name);
+    } finally {
+      this.#inFlight--;
+      this.#admit();
+    }
+  }
+
+  close(): void {
+    if (typeof this.#source.headers === 'number') this.#page.post({ kind: 'release', callback: this.#source.headers });
+  }
+
+  async #takeTurn(signal: AbortSignal): Promise<void> {
+    let admit = () => {};
+    const turn = new Promise<void>((resolve) => {
+      admit = resolve;
+    });
+    this.#queue.add(admit);
+    this.#admit();
+    // A read that was admitted as it was aborted goes on, to fail at its request and hand its turn back.
+    await abortable(turn, signal).catch((reason) => (this.#queue.delete(admit) ? Promise.reject(reason) : undefined));
+  }
+
+  #admit(): void {
+    for (const admit of this.#queue) {
+      if (this.#inFlight >= (this.#givesRanges ? IN_FLIGHT : 1)) return;
+      this.#queue.delete(admit);
+      this.#inFlight++;
+      admit();
+    }
+  }
+
+  async #fetchRange(offset: number, length: number, signal: AbortSignal): Promise<Uint8Array> {
+    if (this.#whole) return this.#whole.subarray(offset, offset + length);
+    if (length === 0 || offset >= (this.#size ?? Infinity)) return new Uint8Array();
+
+    const response = await request(this.#source, this.#page, signal, `bytes=${offset}-${offset + length - 1}`);
+    try {
+      if (response.status === 416) {
+        if (this.#givesRanges) throw this.#changed();
+        return new Uint8Array();
+      }
+      if (response.status !== 206) {
+        await this.#keepWhole(response, 'ignores the Range header');
+      } else {
+        const bytes = await this.#readRange(response, offset, length);
+        if (bytes) return bytes;
+        signal.throwIfAborted();
+        await this.#keepWhole(await request(this.#source, this.#page, signal), 'compresses or garbles ranges');
+      }
+    } finally {
+      discard(response);
+    }
+    return this.#fetchRange(offset, length, signal);
+  }
+
+  /** Gives `undefined` if the body is not that range of the file itself, as when it is a range of its gzip. */
+  async #readRange(response: Response, offset: number, length: number): Promise<Uint8Array | undefined> {
+    if (isCompressed(response)) return undefined;
+    const [, first, last, size] = /^bytes (\d+)-(\d+)\/(\d+)?/.exec(response.headers.get('content-range') ?? '') ?? [];
+    this.#checkVersion(response, size === undefined ? undefined : Number(size));
+    if (first !== undefined && Number(first) !== offset) return undefined;
+    // Another origin may hide its Content-Encoding, and then only the failure or the length of the body tells.
+    const bytes = await readBody(response, length).catch((error) =>
+      this.#givesRanges || response.type !== 'cors' ? Promise.reject(error) : undefined,
+    );
+    const expected = last === undefined ? bodyLength(response) : Number(last) + 1 - offset;
+    if (!bytes || bytes.length !== (expected ?? bytes.length)) {
+      if (!this.#givesRanges) this.#etag = this.#size = undefined;
+      return undefined;
+    }
+    this.#givesRanges = true;
+    return bytes;
+  }
+
+  async #keepWhole(response: Response, fault: string): Promise<void> {
+    try {
+      if (response.status !== 200) throw statusError(response, this.#name);
+      this.#checkVersion(response, undefined);
+      const whole = await readBody(response, WHOLE_FILE_BYTES);
+      // A server that gave ranges before sends a whole file when its cache finds that the file has changed.
+      if (!whole && this.#givesRanges) throw this.#changed();
+      if (!whole) {
+        const problem = `the server ${fault}, and ${this.#name} is over ${WHOLE_FILE_BYTES / 1e6} MB`;
+        const message = `${problem}; serve it uncompressed with range requests, or download it and attach the Blob`;
+        throw new QuernError('network', message, { file: this.#name });
+      }
+      this.#checkVersion(response, whole.length);
+      this.#whole = whole;
+    } finally {
+      discard(response);
+    }
+  }
+
+  #checkVersion(response: Response, size: number | undefined): void {
+    // A weak tag, or the tag of a compressed copy, can differ for the same bytes.
+    const tag = response.headers.get('etag');
+    const etag = tag === null || tag.startsWith('W/') || isCompressed(response) ? undefined : tag;
+    this.#etag ??= etag;
+    this.#size ??= size;
+    if ((etag ?? this.#etag) !== this.#etag || (size ?? this.#size) !== this.#size) throw this.#changed();
+  }
+
+  #changed(): QuernError {
+    const message = `${this.#name} has changed on the server since it was attached; detach it and attach it again`;
+    return new QuernError('changed', message, { file: this.#name });
+  }
+}
