@@ -1,0 +1,42 @@
+// The benchmark's tables, and their CSV files, which are made once and kept in a cache folder.
+
+import { createReadStream, createWriteStream, existsSync } from 'node:fs';
+import { mkdir, rename } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { flights } from './flights.mjs';
+import { makeRand } from './random.mjs';
+import { sales } from './sales.mjs';
+import { employee, kv, voicebill } from './uniform.mjs';
+
+export const TABLES = { employee, flights, sales, voicebill, kv };
+
+function* generate(table, rows) {
+  const line = table.lines(makeRand(1), rows);
+  let chunk = `${Object.keys(table.columns).join(',')}\n`;
+  for (let n = 1; n <= rows; n++) {
+    chunk += `${line(n)}\n`;
+    if (chunk.length >= 1 << 16) {
+      yield chunk;
+      chunk = '';
+    }
+  }
+  yield chunk;
+}
+
+/** Describes table `name` at its full size or, if generated, with `wantedRows`, writing its CSV file if the cache lacks it. */
+export async function prepareTable(name, wantedRows, cache) {
+  const table = TABLES[name];
+  const rows = table.gzip ? table.rows : (wantedRows ?? table.rows);
+  const path = join(cache, rows === table.rows ? `${name}.csv` : `${name}-${rows}.csv`);
+  if (!existsSync(path)) {
+    console.error(`writing ${path}`);
+    await mkdir(cache, { recursive: true });
+    const source = table.gzip ? [createReadStream(table.gzip), createGunzip()] : [generate(table, rows)];
+    // An interrupted run must not leave a short file under the final name.
+    await pipeline(...source, createWriteStream(`${path}.part`));
+    await rename(`${path}.part`, path);
+  }
+  return { name, rows, path, columns: table.columns, nullText: table.nullText };
+}

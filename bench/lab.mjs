@@ -1,0 +1,135 @@
+// The browser and servers that suites measure in, and the pages that hold an engine.
+
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { launch } from '../tests/support/browser.mjs';
+import { serve } from '../tests/support/server.mjs';
+import { isPeer } from './engines/modes.mjs';
+import { profile } from './profile.mjs';
+
+/** Keeps every engine off the network. */
+const POLICY = "default-src 'self' 'unsafe-eval' 'unsafe-inline' blob: data:";
+/** A closed page's OPFS handles, threads and memory take a moment to go. */
+const SETTLE_MS = 400;
+
+export class Lab {
+  /** Called with each request before it is answered; it may wait. */
+  onRequest;
+  /** The number of threads that each mode reported. */
+  threads = {};
+  #loads = new Map();
+
+  static async start(options, results, mounts) {
+    const lab = Object.assign(new Lab(), { options, results });
+    lab.published = await mkdtemp(join(tmpdir(), 'quern-bench-'));
+    const site = (isolated) =>
+      serve({
+        isolated,
+        mounts: {
+          '/': fileURLToPath(new URL('.', import.meta.url)),
+          '/quern/': options.dist,
+          '/published/': lab.published,
+          ...mounts,
+        },
+        async handle(request, response) {
+          response.setHeader('content-security-policy', POLICY);
+          await lab.onRequest?.(request);
+        },
+      });
+    lab.sites = { isolated: await site(true), plain: await site(false) };
+    lab.browser = await launch();
+    lab.browser.context.setDefaultTimeout(options.timeoutMs);
+    return lab;
+  }
+
+  async stop() {
+    await this.browser.close();
+    for (const site of Object.values(this.sites)) await site.close();
+    await rm(this.published, { recursive: true });
+  }
+
+  url(mode, path) {
+    return this.sites[mode.isolated ? 'isolated' : 'plain'].url + path;
+  }
+
+  /** Those of `modes` that this run measures. Peers go first, so that theirs are the answers to agree with. */
+  chosen(modes) {
+    return modes.filter(({ name }) => this.options.modes.includes(name)).sort((a, b) => isPeer(b) - isPeer(a));
+  }
+
+  /** Calls `use` with a new page, and closes it. `evaluate` closes it early if the page overruns the time-out. */
+  async withPage(use) {
+    const page = await this.browser.context.newPage();
+    page.on('pageerror', (error) => console.error(`page error: ${error.message}`));
+    const evaluate = async (script, argument) => {
+      let late = false;
+      const timer = setTimeout(() => {
+        late = true;
+        page.close();
+      }, this.options.timeoutMs);
+      try {
+        return await page.evaluate(script, argument);
+      } catch (error) {
+        throw late ? new Error(`no result in ${this.options.timeoutMs / 1000} s`) : error;
+      } finally {
+        clearTimeout(timer);
+      }
+    };
+    try {
+      return await use(page, evaluate);
+    } finally {
+      await page.close();
+      await sleep(SETTLE_MS);
+    }
+  }
+
+  /** Calls `use` with `{ page, step }` for a newly started engine. `step` runs one of page/driver.mjs's. */
+  withEngine(mode, database, use) {
+    return this.withPage(async (page, evaluate) => {
+      const step = (...call) => evaluate(([name, ...args]) => window.steps[name](...args), call);
+      await page.goto(this.url(mode, '/page/'));
+      const threads = await step('start', { ...mode, database });
+      this.threads[mode.name] ??= threads;
+      const value = await use({ page, step });
+      if (!page.isClosed()) await step('close');
+      return value;
+    });
+  }
+
+  /** Like `withEngine`, with `table` there: loaded by an earlier page if the mode is persistent, else by this one. */
+  async withTable(mode, table, use) {
+    if (mode.persistent) await this.store(mode, table);
+    return this.withEngine(mode, table.name, async (session) => {
+      if (!mode.persistent) await load(session, table);
+      return use(session);
+    });
+  }
+
+  /** Loads `table` into a persistent mode's storage, once in a run. Resolves to `{ ms, stored, memory }`. */
+  store(mode, table, { profiled = false } = {}) {
+    const key = `${mode.name}-${table.name}`;
+    const measure = async (session) => {
+      const work = () => load(session, table);
+      const ms = await (profiled && !isPeer(mode) ? profile(session.page, `${key}-load`, work) : work());
+      return { ms, ...(await session.step('footprint', table)) };
+    };
+    if (!this.#loads.has(key)) this.#loads.set(key, this.withEngine(mode, table.name, measure));
+    return this.#loads.get(key);
+  }
+
+  /** Checks the answers that a step returned, and gives `{ ms, rows }`. */
+  verified(mode, table, statements, outcome) {
+    const answers = JSON.parse(outcome.answers);
+    for (const [i, sql] of statements.entries()) this.results.check(table, sql, mode, answers[i]);
+    return { ms: outcome.ms, rows: answers.reduce((sum, { count }) => sum + count, 0) };
+  }
+}
+
+async function load({ page, step }, table) {
+  // This gives the page a File on disk, as a user's would be.
+  await page.setInputFiles('input', table.path);
+  return step('load', table);
+}

@@ -1,0 +1,56 @@
+// The steps that the benchmark runs in the page. All timing is done here.
+
+import { answerOf } from './answer.mjs';
+
+let engine;
+
+/** The clock's step: nothing is reported as quicker than this. */
+const TICK_MS = crossOriginIsolated ? 0.005 : 0.1;
+
+async function timed(work) {
+  const start = performance.now();
+  const value = await work();
+  return { value, ms: Math.max(TICK_MS, performance.now() - start) };
+}
+
+async function runAll(statements) {
+  const results = [];
+  for (const sql of statements) results.push(await engine.query(sql));
+  return results;
+}
+
+/** JSON text crosses to Node far faster than objects do. */
+function withAnswers({ value: results, ms }, statements) {
+  return { ms, answers: JSON.stringify(results.map((result, i) => answerOf(engine.columns(result), statements[i]))) };
+}
+
+window.steps = {
+  async start(mode) {
+    if (crossOriginIsolated !== mode.isolated) throw new Error(`crossOriginIsolated is ${crossOriginIsolated}`);
+    const { start } = await import(`/engines/${mode.engine}.mjs`);
+    engine = await start(mode);
+    await engine.configure?.();
+    return engine.threads();
+  },
+  load: async (table) => (await timed(() => engine.load(table, document.querySelector('input').files[0]))).ms,
+  footprint: (table) => engine.footprint(table),
+  query: async (statements) => withAnswers(await timed(() => runAll(statements)), statements),
+  async repeat(statements, ms) {
+    const end = performance.now() + ms;
+    let runs = 0;
+    for (; performance.now() < end; runs++) await runAll(statements);
+    return runs;
+  },
+  async attachAndQuery(table, url, statements) {
+    const outcome = await timed(async () => {
+      await engine.attach(table, url);
+      return runAll(statements);
+    });
+    return withAnswers(outcome, statements);
+  },
+  async download(table) {
+    const href = URL.createObjectURL(await engine.file(table));
+    Object.assign(document.createElement('a'), { href, download: table.name }).click();
+  },
+  close: () => engine.close(),
+};

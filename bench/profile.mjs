@@ -1,0 +1,75 @@
+// CPU profiles of a page's workers. They come from a trace, which reaches threads that never return to an event loop.
+
+import { once } from 'node:events';
+import { writeResult } from './results.mjs';
+
+const TOP = 25;
+/** Where a thread sits when it has nothing to do. */
+const WAITING = /^\((idle|program)\)$|futex|Condvar|::park|rayon_core::sleep/;
+
+/** Runs `work`, saves a .cpuprofile for each worker, and prints the functions with the most self time. */
+export async function profile(page, label, work) {
+  const cdp = await page.context().newCDPSession(page);
+  const events = [];
+  cdp.on('Tracing.dataCollected', ({ value }) => events.push(value));
+  await cdp.send('Tracing.start', { traceConfig: { includedCategories: ['disabled-by-default-v8.cpu_profiler'] } });
+  let value;
+  try {
+    value = await work();
+  } finally {
+    await Promise.all([
+      once(cdp, 'Tracing.tracingComplete', { signal: AbortSignal.timeout(30_000) }),
+      cdp.send('Tracing.end'),
+    ]);
+  }
+  const profiles = workerProfiles(events.flat());
+  const paths = profiles.map((each, i) => writeResult(`${label}-${i}.cpuprofile`, each));
+  printTop(label, profiles);
+  console.error(`saved ${paths.join(' ')}\n`);
+  return value;
+}
+
+function workerProfiles(events) {
+  const thread = ({ pid, tid }) => `${pid}/${tid}`;
+  const workers = events.filter(({ name, args }) => name === 'thread_name' && args.name.includes('Worker')).map(thread);
+  return events
+    .filter((event) => event.name === 'Profile' && workers.includes(thread(event)))
+    .map((head) => {
+      const chunks = events
+        .filter(({ name, pid, id }) => name === 'ProfileChunk' && pid === head.pid && id === head.id)
+        .map(({ args }) => args.data);
+      const nodes = new Map(chunks.flatMap(({ cpuProfile }) => cpuProfile?.nodes ?? []).map((node) => [node.id, node]));
+      for (const node of nodes.values()) node.children = [];
+      for (const node of nodes.values()) nodes.get(node.parent)?.children.push(node.id);
+      const timeDeltas = chunks.flatMap((chunk) => chunk.timeDeltas ?? []);
+      return {
+        nodes: [...nodes.values()],
+        samples: chunks.flatMap(({ cpuProfile }) => cpuProfile?.samples ?? []),
+        timeDeltas,
+        startTime: head.ts,
+        endTime: timeDeltas.reduce((end, delta) => end + delta, head.ts),
+      };
+    });
+}
+
+function printTop(label, profiles) {
+  const selfMs = new Map();
+  const threads = profiles.map(({ nodes, samples, timeDeltas, startTime, endTime }) => {
+    const names = new Map(nodes.map(({ id, callFrame }) => [id, callFrame.functionName || '(anonymous)']));
+    let busy = 0;
+    for (const [i, id] of samples.entries()) {
+      const name = names.get(id);
+      if (WAITING.test(name)) continue;
+      const ms = (timeDeltas[i + 1] ?? 0) / 1000;
+      selfMs.set(name, (selfMs.get(name) ?? 0) + ms);
+      busy += ms;
+    }
+    return `${busy.toFixed(0)} of ${((endTime - startTime) / 1000).toFixed(0)} ms`;
+  });
+  const total = [...selfMs.values()].reduce((sum, ms) => sum + ms, 0);
+  console.error(`\nProfile of ${label}. Workers busy: ${threads.join(', ')}`);
+  for (const [name, ms] of [...selfMs].sort((a, b) => b[1] - a[1]).slice(0, TOP)) {
+    const share = ((100 * ms) / total).toFixed(1);
+    console.error(`${share.padStart(6)}% ${ms.toFixed(0).padStart(6)} ms  ${name.slice(0, 160)}`);
+  }
+}

@@ -1,0 +1,104 @@
+// Filters, groupings and sorts on one table.
+
+import { COI_MEMORY, EH_MEMORY, EH_OPFS, isPeer, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
+import { profile } from '../profile.mjs';
+import { QUERIES, statementsOf } from '../queries/index.mjs';
+import { best, count, geometricMean, markdown, median, number, section, speedTarget, times } from '../report.mjs';
+import { workOn } from '../results.mjs';
+
+const SINGLE_PEERS = [EH_MEMORY, EH_OPFS];
+const PEERS = [...SINGLE_PEERS, COI_MEMORY];
+const MODES = [QUERN, QUERN_SINGLE, ...PEERS];
+
+/** What wasm needs on two threads to filter and sum one column of plain 32-bit integers: 0.9 ms for 10 million. */
+const LIMIT_MS_PER_ROW = 0.9 / 10e6;
+/** A query whose first run takes this long gets at most three warm runs. */
+const SLOW_MS = 1000;
+const PROFILE_MS = 1500;
+
+const queriesOf = (table, { queries }) => (QUERIES[table.name] ?? []).filter(({ name }) => queries.includes(name));
+const workOf = (table, query) => workOn(table, statementsOf(query, 0, table.rows).join('; '));
+
+export const covers = (name, options) => queriesOf({ name }, options).length > 0;
+
+export async function measure(lab, tables) {
+  for (const table of tables) {
+    for (const mode of lab.chosen(MODES)) {
+      const waiting = queriesOf(table, lab.options);
+      const label = `${table.name}, ${mode.name}`;
+      const runWaiting = async (session) => {
+        while (waiting.length > 0 && !session.page.isClosed()) {
+          const query = waiting.shift();
+          await lab.results.attempt(`${label}, ${query.name}`, () => measureQuery(lab, session, mode, table, query));
+        }
+        return waiting.length > 0;
+      };
+      // A query that overruns takes its page with it, and the rest get another.
+      while (await lab.results.attempt(label, () => lab.withTable(mode, table, runWaiting)));
+    }
+  }
+}
+
+async function measureQuery(lab, { page, step }, mode, table, query) {
+  const run = async (index) => {
+    const statements = statementsOf(query, index, table.rows);
+    return lab.verified(mode, table, statements, await step('query', statements));
+  };
+  const { ms: first, rows } = await run(0);
+  const warmRuns = first > SLOW_MS ? Math.min(3, lab.options.runs) : lab.options.runs;
+  const runs = [];
+  while (runs.length < warmRuns) runs.push((await run(runs.length + 1)).ms);
+  const figure = { query: query.name, rows, first, warm: median(runs), runs };
+  lab.results.set(workOf(table, query), mode, figure);
+  console.error(`${table.name}, ${mode.name}, ${query.name}: ${warmAndFirst(figure)} ms`);
+
+  if (lab.options.profile && !isPeer(mode)) {
+    const repeat = () => step('repeat', statementsOf(query, 0, table.rows), PROFILE_MS);
+    await profile(page, `${mode.name}-${table.name}-${query.name}`, repeat);
+  }
+}
+
+const warmAndFirst = (figure) => (figure ? `${number(figure.warm)} (${number(figure.first)})` : '-');
+
+export function report(results, tables, options) {
+  const reports = tables.map((table) => reportTable(results, table, queriesOf(table, options)));
+  return {
+    targets: reports.flatMap(({ targets }) => targets),
+    details: reports.map(({ details }) => details).join('\n\n'),
+  };
+}
+
+function reportTable(results, table, queries) {
+  const lines = queries.map((query) => {
+    const of = (mode) => results.get(workOf(table, query), mode);
+    const ratio = (mode, peers, run) => best(peers.map((peer) => of(peer)?.[run])) / of(mode)?.[run];
+    return {
+      cells: [query.name, count(MODES.map(of).find(Boolean)?.rows), ...MODES.map(of).map(warmAndFirst)],
+      warm: ratio(QUERN, PEERS, 'warm'),
+      first: ratio(QUERN, PEERS, 'first'),
+      single: ratio(QUERN_SINGLE, SINGLE_PEERS, 'warm'),
+      distance: of(QUERN)?.warm / (LIMIT_MS_PER_ROW * table.rows),
+    };
+  });
+  const RATIOS = ['warm', 'first', 'single', 'distance'];
+  const mean = (key) => geometricMean(lines.map((line) => line[key]));
+  const [meanGoal, leastGoal] = table.name === 'employee' ? [5, 1.5] : [3, 1];
+  return {
+    targets: [
+      speedTarget(`Scans of ${table.name}, geometric mean of ${lines.length}`, meanGoal, mean('warm')),
+      speedTarget(`Scans of ${table.name}, the worst`, leastGoal, Math.min(...lines.map(({ warm }) => warm))),
+      speedTarget(`Scans of ${table.name}, one thread each`, 3, mean('single')),
+    ],
+    details: section(
+      `Scans of ${table.name}, ${count(table.rows)} rows`,
+      'Milliseconds: the warm median, then the first run.',
+      markdown(
+        ['query', 'rows', ...MODES.map(({ name }) => name), 'ratio', 'first runs', 'one thread', 'from the limit'],
+        [
+          ...lines.map((line) => [...line.cells, ...RATIOS.map((key) => times(line[key]))]),
+          ['**geometric mean**', '', ...MODES.map(() => ''), ...RATIOS.map((key) => times(mean(key)))],
+        ],
+      ),
+    ),
+  };
+}
