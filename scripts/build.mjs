@@ -1,4 +1,4 @@
-// Builds the package into dist/, skipping what is up to date.
+// Builds the package into dist/ and the demo into site/, skipping what is up to date.
 //
 //   --quick           the `quick` cargo profile and no wasm-opt; function names stay, for profilers
 //   --only single     one of the two engines, `single` or `threads`; the other stays as it was last built
@@ -85,3 +85,4 @@ for (const variant of VARIANTS) {
 await bundle();
 rmSync(join(DIST, 'types'), { recursive: true, force: true });
 runPackage('tsc', ['--project', 'tsconfig.types.json']);
+run(process.execPath, ['www/build.mjs']);

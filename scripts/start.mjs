@@ -6,7 +6,7 @@ import { ROOT, run } from './shell.mjs';
 
 run(process.execPath, ['scripts/build.mjs', ...process.argv.slice(2)]);
 
-const options = { mounts: { '/': join(ROOT, 'www'), '/dist/': join(ROOT, 'dist') }, isolated: true };
+const options = { mounts: { '/': join(ROOT, 'site') }, isolated: true };
 // A browser keeps OPFS for each origin, so the port stays the same from run to run.
 const port = Number(process.env.PORT ?? 8080);
 const { url } = await serve({ ...options, port }).catch((error) => {
