@@ -179,7 +179,7 @@ fn round(name: &'static str, arguments: &mut Vec<Expr>) -> Result<Option<Expr>> 
         },
         _ => return Ok(None),
     };
-    if places >= scale(value.ty).into() {
+    if places >= i64::from(scale(value.ty)) {
         return Ok(Some(arguments.swap_remove(0)));
     }
     let ty = match value.ty {
