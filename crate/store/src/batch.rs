@@ -1,9 +1,14 @@
 //! A run of rows as one array for each column.
 
-use arrow_array::{Array, ArrayRef, BooleanArray, UInt32Array};
-use arrow_select::filter::FilterBuilder;
+use std::sync::Arc;
 
-use crate::Result;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray, UInt32Array};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+
+use crate::strings::Strings;
+use crate::{Physical, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
@@ -24,15 +29,21 @@ impl Batch {
 
     /// The rows where `keep` is true, and not null.
     pub fn filter(&self, keep: &BooleanArray) -> Result<Batch> {
-        let builder = FilterBuilder::new(keep);
-        let predicate = if self.columns.len() > 1 { builder.optimize() } else { builder }.build();
-        let columns = self.columns.iter().map(|column| predicate.filter(column)).collect::<Result<_, _>>()?;
-        Ok(Batch::new(columns, predicate.count()))
+        let keep = keep.nulls().map_or_else(|| keep.values().clone(), |nulls| keep.values() & nulls.inner());
+        if keep.count_set_bits() == self.rows {
+            return Ok(self.clone());
+        }
+        self.pick(&keep.set_indices_u32().collect::<Vec<_>>())
     }
 
+    /// Like [`Batch::pick`], with indices that are not null.
     pub fn take(&self, rows: &UInt32Array) -> Result<Batch> {
-        let columns = self.columns.iter().map(|column| arrow_select::take::take(column, rows, None));
-        Ok(Batch::new(columns.collect::<Result<_, _>>()?, rows.len()))
+        self.pick(rows.values())
+    }
+
+    pub fn pick(&self, rows: &[u32]) -> Result<Batch> {
+        let columns = self.columns.iter().map(|column| take(column, rows, None));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, rows.len()))
     }
 
     /// The rows of all the batches, which have the same columns, in one.
@@ -47,21 +58,34 @@ impl Batch {
 
     /// The bytes that the rows take, not counting spare capacity or the rest of a sliced array.
     pub fn bytes(&self) -> usize {
-        self.columns.iter().map(|column| crate::array_bytes(column)).sum()
+        self.columns.iter().map(|column| array_bytes(column)).sum()
     }
 }
 
 /// The bytes that an array's values take.
 pub fn array_bytes(array: &dyn Array) -> usize {
-    use arrow_array::cast::AsArray;
-
-    use crate::Physical;
-    let span = |offsets: &[i32]| (offsets[offsets.len() - 1] - offsets[0]) as usize + 4 * array.len();
     match Physical::of(array) {
         Physical::Bool => array.len().div_ceil(8),
         Physical::Int | Physical::Float => 8 * array.len(),
         Physical::Wide => 16 * array.len(),
-        Physical::Text => span(array.as_string::<i32>().value_offsets()),
-        Physical::Bytes => span(array.as_binary::<i32>().value_offsets()),
+        Physical::Text | Physical::Bytes => Strings::of(array).bytes().len() + 4 * array.len(),
     }
+}
+
+/// The values at `rows`, also null wherever `nulls` says so. Unlike Arrow's, it copies short strings without a call.
+pub fn take(array: &dyn Array, rows: &[u32], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    fn numbers<T: ArrowPrimitiveType>(array: &dyn Array, rows: &[u32], nulls: Option<NullBuffer>) -> ArrayRef {
+        let values = &array.as_primitive::<T>().values()[..];
+        Arc::new(PrimitiveArray::<T>::new(rows.iter().map(|&row| values[row as usize]).collect(), nulls))
+    }
+    let bits = |bits: &BooleanBuffer| BooleanBuffer::collect_bool(rows.len(), |i| bits.value(rows[i] as usize));
+    let own = array.nulls().filter(|own| own.null_count() > 0).map(|own| NullBuffer::new(bits(own.inner())));
+    let nulls = NullBuffer::union(own.as_ref(), nulls.as_ref());
+    Ok(match Physical::of(array) {
+        Physical::Bool => Arc::new(BooleanArray::new(bits(array.as_boolean().values()), nulls)),
+        Physical::Int => numbers::<Int64Type>(array, rows, nulls),
+        Physical::Float => numbers::<Float64Type>(array, rows, nulls),
+        Physical::Wide => numbers::<Decimal128Type>(array, rows, nulls),
+        Physical::Text | Physical::Bytes => crate::strings::take(array, rows, nulls)?,
+    })
 }

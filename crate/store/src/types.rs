@@ -12,7 +12,10 @@ pub enum Type {
     Integer,
     Double,
     /// An integer count of 10^-scale.
-    Decimal { precision: u8, scale: u8 },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     Text,
     Binary,
     /// Days since 1970-01-01.

@@ -27,6 +27,20 @@ impl Value {
         matches!(self, Value::Null)
     }
 
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        match self {
+            Value::Text(text) => Some(text.as_bytes()),
+            Value::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// The least bytes above every string that begins with `prefix`; null, which sorts last, if there are none.
+    pub fn past_prefix(prefix: &[u8]) -> Value {
+        let Some(last) = prefix.iter().rposition(|&byte| byte != 0xff) else { return Value::Null };
+        Value::Bytes([&prefix[..last], &[prefix[last] + 1]].concat())
+    }
+
     pub fn at(array: &dyn Array, row: usize) -> Value {
         if array.is_null(row) {
             return Value::Null;
@@ -66,8 +80,9 @@ impl Value {
             (Value::Int(a), Value::Int(b)) => a.cmp(b),
             (Value::Float(a), Value::Float(b)) => compare_doubles(*a, *b),
             (Value::Wide(a), Value::Wide(b)) => a.cmp(b),
-            (Value::Text(a), Value::Text(b)) => a.cmp(b),
-            (Value::Bytes(a), Value::Bytes(b)) => a.cmp(b),
+            (Value::Text(_) | Value::Bytes(_), Value::Text(_) | Value::Bytes(_)) => {
+                self.as_bytes().cmp(&other.as_bytes())
+            }
             _ => {
                 debug_assert!(self.is_null() || other.is_null(), "{self:?} and {other:?} are of different kinds");
                 self.is_null().cmp(&other.is_null())

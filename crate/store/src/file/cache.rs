@@ -1,0 +1,68 @@
+//! Verified headers and pages, kept for local and remote files alike. A column of a chunk comes and goes as one.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Extent;
+use crate::column::Column;
+
+/// A file's number and a header's extent.
+type Key = (u64, Extent);
+
+#[derive(Default)]
+pub struct Cache {
+    /// Each column, with the time of its last use.
+    columns: RefCell<HashMap<Key, (Arc<Column>, u64)>>,
+    clock: Cell<u64>,
+    /// No less than what the columns hold, so that most calls of `trim` need not add it up.
+    bytes: Cell<usize>,
+}
+
+impl Cache {
+    /// A number that no other call returns.
+    pub(super) fn tick(&self) -> u64 {
+        self.clock.replace(self.clock.get() + 1)
+    }
+
+    pub(super) fn get(&self, key: &Key) -> Option<Arc<Column>> {
+        let mut columns = self.columns.borrow_mut();
+        let (column, used) = columns.get_mut(key)?;
+        *used = self.tick();
+        Some(column.clone())
+    }
+
+    pub(super) fn insert(&self, key: Key, column: Column) -> Arc<Column> {
+        self.grow(column.memory_bytes());
+        self.columns.borrow_mut().entry(key).or_insert((Arc::new(column), self.tick())).0.clone()
+    }
+
+    pub(super) fn grow(&self, bytes: usize) {
+        self.bytes.set(self.bytes.get().saturating_add(bytes));
+    }
+
+    pub(super) fn forget_file(&self, file: u64) {
+        self.columns.borrow_mut().retain(|key, _| key.0 != file);
+    }
+
+    /// Drops the columns used longest ago until those left fit in `budget`. Running scans keep theirs.
+    pub fn trim(&self, budget: usize) {
+        if self.bytes.get() <= budget {
+            return;
+        }
+        let mut columns = self.columns.borrow_mut();
+        let mut by_age: Vec<_> =
+            columns.iter().map(|(key, (column, used))| (*used, *key, column.memory_bytes())).collect();
+        by_age.sort_unstable_by_key(|(used, ..)| *used);
+        let mut bytes: usize = by_age.iter().map(|(.., bytes)| bytes).sum();
+        for (_, key, size) in by_age {
+            // Going an eighth under the budget spares the next loads this sort.
+            if bytes <= budget - budget / 8 {
+                break;
+            }
+            columns.remove(&key);
+            bytes -= size;
+        }
+        self.bytes.set(bytes);
+    }
+}

@@ -1,0 +1,120 @@
+//! The two slots at the front of a file, which say what is committed.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Extent, Meter};
+use crate::storage::{File, ReadAt};
+use crate::{Error, Reader, Result, Writer, bail};
+
+const VERSION: u64 = 1;
+/// Each slot has a disk block to itself, so a torn write cannot reach both.
+const BLOCK: usize = 4096;
+const SLOT_BYTES: usize = 64;
+pub const DATA_START: u64 = 2 * BLOCK as u64;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Commit {
+    magic: &'static [u8; 8],
+    sequence: u64,
+    /// Bytes past this belong to no commit.
+    pub length: u64,
+    pub root: Extent,
+    /// A slot known to hold this commit. The next one goes to the other first.
+    slot: usize,
+}
+
+/// A commit that failed.
+pub struct Failure {
+    pub error: Error,
+    /// Whether the file is known to be back at the commit before. If not, it is at one or the other.
+    pub undone: bool,
+}
+
+impl Commit {
+    /// The state of a file to which nothing has been committed.
+    pub fn blank(magic: &'static [u8; 8]) -> Commit {
+        Commit { magic, sequence: 0, length: DATA_START, root: Extent::default(), slot: 1 }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.sequence == 0
+    }
+
+    /// The newest commit that is whole.
+    pub async fn read(source: &dyn ReadAt, magic: &'static [u8; 8], meter: &Meter) -> Result<Commit> {
+        let mut front = vec![0; BLOCK + SLOT_BYTES];
+        meter.read(source, 0, &mut front).await?;
+        let (mut newest, mut has_magic) = (Commit::blank(magic), false);
+        for (slot, bytes) in front.chunks(BLOCK).enumerate() {
+            has_magic |= bytes.starts_with(magic);
+            let input = &mut Reader(&bytes[8..]);
+            let mut words = [0; 7];
+            for word in &mut words {
+                *word = input.word()?;
+            }
+            let [version, sequence, length, offset, size, hash, checksum] = words;
+            if !bytes.starts_with(magic) || checksum != xxh3_64(&bytes[..SLOT_BYTES - 8]) {
+                continue;
+            }
+            if version != VERSION {
+                bail!(
+                    Unsupported,
+                    "the file has format version {version}, and this Quern reads {VERSION}; upgrade Quern"
+                );
+            }
+            if sequence > newest.sequence
+                && size <= 1 << 30
+                && offset <= length
+                && size <= length - offset
+                && length < 1 << 53
+            {
+                newest = Commit { magic, sequence, length, root: Extent { offset, bytes: size as u32, hash }, slot };
+            }
+        }
+        match (newest.is_blank(), has_magic) {
+            (false, _) => Ok(newest),
+            (true, true) => bail!(Corrupt, "both commit slots at the front of the file are damaged"),
+            (true, false) => {
+                bail!(Corrupt, "this is not a Quern file, or its first bytes are damaged; import other formats instead")
+            }
+        }
+    }
+
+    fn slot_bytes(&self) -> Vec<u8> {
+        let mut out = Writer(self.magic.to_vec());
+        for word in [VERSION, self.sequence, self.length, self.root.offset, self.root.bytes.into(), self.root.hash] {
+            out.word(word);
+        }
+        out.word(xxh3_64(&out.0));
+        out.0
+    }
+
+    /// The first [`DATA_START`] bytes of a copy of the file at this commit.
+    pub fn front(&self) -> Vec<u8> {
+        let mut block = self.slot_bytes();
+        block.resize(BLOCK, 0);
+        block.repeat(2)
+    }
+
+    async fn write_slot(&self, file: &dyn File, slot: usize) -> Result<()> {
+        file.write((slot * BLOCK) as u64, &self.slot_bytes()).await?;
+        file.flush().await
+    }
+
+    /// Writes `root` at `offset` and commits it, along with everything written before.
+    pub async fn advance(&self, file: &dyn File, offset: u64, root: &[u8]) -> Result<Commit, Failure> {
+        let prepare = async {
+            file.write(offset, root).await?;
+            file.flush().await
+        };
+        prepare.await.map_err(|error| Failure { error, undone: true })?;
+        let root = Extent::of(offset, root);
+        let next = Commit { sequence: self.sequence + 1, length: root.end(), root, slot: 1 - self.slot, ..*self };
+        if let Err(error) = next.write_slot(file, next.slot).await {
+            return Err(Failure { error, undone: self.write_slot(file, next.slot).await.is_ok() });
+        }
+        // The commit stands whether or not its copy lands, so a failure here must not be reported as its failure.
+        let _ = next.write_slot(file, self.slot).await;
+        Ok(next)
+    }
+}

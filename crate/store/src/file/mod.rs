@@ -1,0 +1,21 @@
+//! The table file, `.qtx`. docs/format.md gives its bytes and why a crash cannot hurt it.
+
+mod cache;
+mod commit;
+mod directory;
+mod extent;
+mod snapshot;
+mod writer;
+
+pub use cache::Cache;
+pub use commit::{Commit, DATA_START, Failure};
+pub use directory::{Chunk, Schema, Zone};
+pub use extent::{Extent, Meter, read_extents};
+pub use snapshot::Snapshot;
+pub use writer::FileWriter;
+
+/// A chunk ends at this many rows, or at [`CHUNK_BYTES`] of values before encoding.
+pub const CHUNK_ROWS: usize = 1 << 20;
+pub const CHUNK_BYTES: usize = 64 << 20;
+
+const MAGIC: &[u8; 8] = b"QUERNQTX";

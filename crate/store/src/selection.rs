@@ -1,0 +1,154 @@
+//! Which rows of a stripe are wanted. A stripe is the run of rows that a scan filters at once.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+pub const STRIPE_ROWS: usize = 8192;
+
+/// A bit for each row of a stripe.
+#[derive(Clone)]
+pub struct Mask(pub [u64; STRIPE_ROWS / 64]);
+
+impl Mask {
+    pub const EMPTY: Mask = Mask([0; STRIPE_ROWS / 64]);
+
+    pub fn of_range(rows: Range<usize>) -> Mask {
+        let below = |end: usize, word: usize| match end.saturating_sub(64 * word) {
+            bits @ 0..64 => (1 << bits) - 1,
+            _ => !0u64,
+        };
+        match rows {
+            Range { start: 0, end: STRIPE_ROWS } => Mask([!0; STRIPE_ROWS / 64]),
+            _ => Mask(std::array::from_fn(|word| below(rows.end, word) & !below(rows.start, word))),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> bool {
+        self.0[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn clear(&mut self, row: usize) {
+        self.0[row / 64] &= !(1 << (row % 64));
+    }
+
+    pub fn count(&self) -> usize {
+        count_ones(&self.0)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    #[inline]
+    pub fn combine(&mut self, other: &Mask, combine: impl Fn(u64, u64) -> u64) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word = combine(*word, *other));
+    }
+
+    /// The bits at the rows of `wanted`, moved together. Takes time for each wanted bit that is clear.
+    pub(crate) fn compress(&self, wanted: &Mask) -> Mask {
+        let (mut packed, mut before) = (Mask([!0; STRIPE_ROWS / 64]), 0);
+        for (&bits, &wanted) in self.0.iter().zip(&wanted.0) {
+            if wanted == !0 && before % 64 == 0 {
+                packed.0[before / 64] = bits;
+            } else {
+                for_each_one(&[wanted & !bits], |bit| {
+                    packed.clear(before + (wanted & ((1 << bit) - 1)).count_ones() as usize)
+                });
+            }
+            before += wanted.count_ones() as usize;
+        }
+        packed
+    }
+
+    fn positions(&self, count: usize) -> Vec<u16> {
+        /// For each byte, the positions of its set bits.
+        static POSITIONS: [[u16; 8]; 256] = {
+            let mut table = [[0; 8]; 256];
+            let mut byte = 0usize;
+            while byte < 256 {
+                let (mut bits, mut found) = (byte, 0);
+                while bits != 0 {
+                    table[byte][found] = bits.trailing_zeros() as u16;
+                    (bits, found) = (bits & (bits - 1), found + 1);
+                }
+                byte += 1;
+            }
+            table
+        };
+        if count < STRIPE_ROWS / 48 {
+            let mut positions = Vec::with_capacity(count);
+            for_each_one(&self.0, |row| positions.push(row as u16));
+            return positions;
+        }
+        let (mut positions, mut found) = (vec![0u16; count + 8], 0);
+        for (index, &byte) in bytemuck::cast_slice::<_, u8>(&self.0).iter().enumerate() {
+            positions[found..found + 8].copy_from_slice(&POSITIONS[byte as usize].map(|bit| bit + 8 * index as u16));
+            found += byte.count_ones() as usize;
+        }
+        positions.truncate(count);
+        positions
+    }
+}
+
+#[inline]
+pub(crate) fn count_ones(words: &[u64]) -> usize {
+    words.iter().map(|word| word.count_ones()).sum::<u32>() as usize
+}
+
+#[inline]
+pub(crate) fn for_each_one(words: &[u64], mut visit: impl FnMut(usize)) {
+    for (index, &word) in words.iter().enumerate() {
+        let mut word = word;
+        while word != 0 {
+            visit(64 * index + word.trailing_zeros() as usize);
+            word &= word - 1;
+        }
+    }
+}
+
+/// Some rows of one stripe of a chunk.
+#[derive(Clone)]
+pub struct Selection {
+    pub stripe: usize,
+    pub count: usize,
+    mask: Box<Mask>,
+    /// Worked out when first needed: counting and whole stripes never need them.
+    positions: OnceCell<Vec<u16>>,
+}
+
+impl Selection {
+    pub fn new(stripe: usize, mask: Mask) -> Selection {
+        Selection { stripe, count: mask.count(), mask: Box::new(mask), positions: OnceCell::new() }
+    }
+
+    pub fn mask(&self) -> &Mask {
+        &self.mask
+    }
+
+    /// The rows, in rising order.
+    pub fn positions(&self) -> &[u16] {
+        self.positions.get_or_init(|| self.mask.positions(self.count))
+    }
+
+    /// The selected rows among `rows`.
+    pub(crate) fn positions_in(&self, rows: Range<usize>) -> &[u16] {
+        let positions = self.positions();
+        let find = |row| positions.partition_point(|&position| usize::from(position) < row);
+        &positions[find(rows.start)..find(rows.end)]
+    }
+
+    /// Keeps the first `count` rows.
+    pub fn truncate(&mut self, count: usize) {
+        if count < self.count {
+            let mut mask = Mask::of_range(0..self.positions()[count].into());
+            mask.combine(&self.mask, |a, b| a & b);
+            *self = Selection::new(self.stripe, mask);
+        }
+    }
+}
+
+pub fn total_rows(selections: &[Selection]) -> usize {
+    selections.iter().map(|selection| selection.count).sum()
+}
