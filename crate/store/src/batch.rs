@@ -29,7 +29,7 @@ impl Batch {
 
     /// The rows where `keep` is true, and not null.
     pub fn filter(&self, keep: &BooleanArray) -> Result<Batch> {
-        let keep = keep.nulls().map_or_else(|| keep.values().clone(), |nulls| keep.values() & nulls.inner());
+        let keep = true_bits(keep);
         if keep.count_set_bits() == self.rows {
             return Ok(self.clone());
         }
@@ -60,6 +60,11 @@ impl Batch {
     pub fn bytes(&self) -> usize {
         self.columns.iter().map(|column| array_bytes(column)).sum()
     }
+}
+
+/// The rows that are true, and not null.
+pub fn true_bits(array: &BooleanArray) -> BooleanBuffer {
+    array.nulls().map_or_else(|| array.values().clone(), |nulls| array.values() & nulls.inner())
 }
 
 /// The bytes that an array's values take.

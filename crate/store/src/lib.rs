@@ -12,7 +12,7 @@ mod types;
 mod value;
 mod wire;
 
-pub use batch::{Batch, array_bytes, take};
+pub use batch::{Batch, array_bytes, take, true_bits};
 pub use error::{Code, Error, Place, Result};
 pub use types::{Field, Physical, Type, same_name};
 pub use value::{Value, compare_doubles, double_from_key, double_key};

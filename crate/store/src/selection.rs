@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use arrow_buffer::BooleanBuffer;
+
 pub const STRIPE_ROWS: usize = 8192;
 
 /// A bit for each row of a stripe.
@@ -24,8 +26,8 @@ impl Mask {
     }
 
     #[inline]
-    pub fn get(&self, row: usize) -> bool {
-        self.0[row / 64] >> (row % 64) & 1 == 1
+    pub fn set(&mut self, row: usize) {
+        self.0[row / 64] |= 1 << (row % 64);
     }
 
     #[inline]
@@ -137,6 +139,18 @@ impl Selection {
         let positions = self.positions();
         let find = |row| positions.partition_point(|&position| usize::from(position) < row);
         &positions[find(rows.start)..find(rows.end)]
+    }
+
+    /// The selected rows for which `keep`, which has a bit for each, is set.
+    pub fn narrowed(&self, keep: &BooleanBuffer) -> Mask {
+        let mut mask = Mask::EMPTY;
+        mask.0.iter_mut().zip(keep.bit_chunks().iter_padded()).for_each(|(word, bits)| *word = bits);
+        if self.count == STRIPE_ROWS {
+            return mask;
+        }
+        let (kept, positions) = (std::mem::replace(&mut mask, Mask::EMPTY), self.positions());
+        for_each_one(&kept.0, |index| mask.set(positions[index].into()));
+        mask
     }
 
     /// Keeps the first `count` rows.

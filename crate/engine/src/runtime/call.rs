@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
+use quern_store::file::Meter;
 use quern_store::{Result, bail};
 
 use super::Task;
@@ -76,13 +77,21 @@ pub struct Call {
     pub switches: Switches,
     aborted: Arc<AtomicBool>,
     slice_start: Cell<f64>,
-    stats: Cell<Stats>,
+    pub(crate) rows_scanned: Cell<u64>,
+    pub(crate) meter: Meter,
 }
 
 impl Call {
     pub fn new(host: Rc<dyn Host>, switches: Switches) -> Rc<Call> {
         let slice_start = Cell::new(host.now_ms());
-        Rc::new(Call { host, switches, aborted: Arc::default(), slice_start, stats: Cell::default() })
+        Rc::new(Call {
+            host,
+            switches,
+            aborted: Arc::default(),
+            slice_start,
+            rows_scanned: Cell::new(0),
+            meter: Meter::default(),
+        })
     }
 
     pub fn threads(&self) -> usize {
@@ -111,13 +120,8 @@ impl Call {
     }
 
     pub fn stats(&self) -> Stats {
-        self.stats.get()
-    }
-
-    pub(crate) fn count(&self, change: impl FnOnce(&mut Stats)) {
-        let mut stats = self.stats.get();
-        change(&mut stats);
-        self.stats.set(stats);
+        let Meter { bytes, requests } = &self.meter;
+        Stats { rows_scanned: self.rows_scanned.get(), bytes_read: bytes.get(), requests: requests.get() }
     }
 
     /// Queues a job of at most some tens of milliseconds.
@@ -146,6 +150,11 @@ impl Call {
     where
         Job: FnOnce() -> Result<T> + Send + 'static,
     {
+        let mut jobs: Vec<Job> = jobs.into_iter().collect();
+        if jobs.len() == 1 {
+            self.breathe().await?;
+            return Ok(vec![jobs.remove(0)()?]);
+        }
         let tasks: Vec<Task<T>> = jobs.into_iter().map(|job| self.spawn(job)).collect();
         let mut values = Vec::with_capacity(tasks.len());
         for task in tasks {

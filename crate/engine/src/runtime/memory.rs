@@ -43,6 +43,9 @@ impl Reservation {
     }
 
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
+        if bytes == self.bytes {
+            return Ok(());
+        }
         let Memory { limit, reserved } = &*self.memory;
         let change = |total: usize| {
             (total - self.bytes).checked_add(bytes).filter(|&total| bytes <= self.bytes || total <= *limit)

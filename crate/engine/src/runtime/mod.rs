@@ -5,5 +5,6 @@ mod jobs;
 mod memory;
 
 pub use call::{Call, Host, NativeHost, Stats, Switches};
+pub(crate) use jobs::lock;
 pub use jobs::{Task, panic_error};
 pub use memory::{Memory, Reservation};

@@ -10,7 +10,7 @@ use arrow_buffer::{BooleanBufferBuilder, Buffer, NullBuffer};
 use super::Summary;
 use super::header::{self, PageEntry};
 use crate::encoding::codes::{self, CodePage};
-use crate::encoding::domain::Codes;
+use crate::encoding::domain::{Codes, Line, Mapping};
 use crate::encoding::text::{Symbols, TextPage};
 use crate::encoding::{CodeSet, Domain, nulls};
 use crate::file::Extent;
@@ -64,7 +64,8 @@ impl Column {
         let column = Column::new(physical, rows, page_rows, content, entries, pages.start);
         let fits = |(page, entry): (usize, &PageEntry)| {
             let (rows, nulls) = (column.rows_of(page), entry.nulls.into());
-            let in_domain = column.domain().is_none_or(|domain| entry.max <= domain.top && entry.layout <= codes::RUNS);
+            let in_domain =
+                column.domain().is_none_or(|domain| entry.max <= domain.top && entry.layout <= codes::COUNTING);
             in_domain && nulls <= rows && nulls::stored_bytes(rows, nulls) <= entry.bytes as usize
         };
         if column.offsets.last() != Some(&pages.end) || !column.entries.iter().enumerate().all(fits) {
@@ -76,8 +77,21 @@ impl Column {
     /// A column that the chunk does not store.
     pub(crate) fn of_nulls(physical: Physical, rows: usize) -> Column {
         let entry = |first: usize| PageEntry { nulls: STRIPE_ROWS.min(rows - first) as u16, ..PageEntry::default() };
-        let content = Content::Codes(Domain::of_dictionary(Value::Null.repeat(physical, 1)));
+        let content =
+            Content::Codes(Domain { identity: u64::MAX, ..Domain::of_dictionary(Value::Null.repeat(physical, 1)) });
         Column::new(physical, rows, STRIPE_ROWS, content, (0..rows).step_by(STRIPE_ROWS).map(entry).collect(), 0)
+    }
+
+    /// The numbers of a chunk's rows in their table.
+    pub(crate) fn of_row_numbers(first_row: u64, rows: usize) -> Column {
+        let entry = |first: usize| {
+            let (min, max) = (first as u64, rows.min(first + STRIPE_ROWS) as u64 - 1);
+            PageEntry { layout: codes::COUNTING, min, max, ..PageEntry::default() }
+        };
+        let line = Mapping::Linear(Line { base: first_row as i64, step: 1 });
+        let content =
+            Content::Codes(Domain { identity: first_row, ..Domain::new(Physical::Int, rows as u64 - 1, line) });
+        Column::new(Physical::Int, rows, STRIPE_ROWS, content, (0..rows).step_by(STRIPE_ROWS).map(entry).collect(), 0)
     }
 
     fn new(
@@ -135,12 +149,16 @@ impl Column {
         self.offsets[pages.end] - self.offsets[pages.start]
     }
 
+    pub fn total_bytes(&self) -> u64 {
+        self.stored_bytes(0..self.entries.len())
+    }
+
     pub fn is_loaded(&self, page: usize) -> bool {
         self.entries[page].bytes == 0 || self.pages[page].get().is_some()
     }
 
     pub fn is_complete(&self) -> bool {
-        self.loaded_bytes.load(Relaxed) as u64 == self.stored_bytes(0..self.entries.len())
+        self.loaded_bytes.load(Relaxed) as u64 == self.total_bytes()
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
@@ -250,6 +268,14 @@ impl Column {
             (!nulls.inner()).set_indices().for_each(|row| codes[row] = domain.top as u32 + 1);
         }
         codes
+    }
+
+    /// How many of the selected rows of a column of codes are not null.
+    pub fn count_valid(&self, selection: &Selection) -> usize {
+        self.valid(selection.stripe).map_or(selection.count, |mut valid| {
+            valid.combine(selection.mask(), |a, b| a & b);
+            valid.count()
+        })
     }
 
     /// How many of the selected rows are not null, and the sum of their codes.

@@ -1,4 +1,4 @@
-//! A page of codes: packed against one base, packed block by block, or as runs.
+//! A page of codes: packed against one base, packed block by block, as runs, or counting up.
 
 use bytemuck::cast_slice;
 
@@ -15,6 +15,8 @@ const FRAME_BYTES: usize = 16;
 pub const PACKED: u8 = 0;
 pub const FRAMED: u8 = 1;
 pub const RUNS: u8 = 2;
+/// The codes from the least to the greatest in turn, which takes no bytes.
+pub const COUNTING: u8 = 3;
 
 /// How one block is packed: as offsets from `base`, or as differences that are `slope` or more.
 #[derive(Clone, Copy, Default)]
@@ -61,6 +63,9 @@ fn survey(block: &[u64]) -> Survey {
 
 /// Appends a page of one to 8,192 codes in its smallest layout.
 pub fn encode(codes: &[u64], out: &mut Vec<u8>) -> Encoded {
+    if differences(codes).all(|difference| difference == 1) && codes[0] < codes[codes.len() - 1] {
+        return Encoded { layout: COUNTING, min: codes[0], max: codes[codes.len() - 1] };
+    }
     let surveys: Vec<Survey> = codes.chunks(BLOCK_ROWS).map(survey).collect();
     let (min, max) = surveys.iter().fold((u64::MAX, 0), |(min, max), block| (min.min(block.min), max.max(block.max)));
     let width = bit_width(max - min);
@@ -151,6 +156,10 @@ impl<'a> CodePage<'a> {
                 let frame = Frame { base: self.min, slope: None, width: self.width() };
                 Some((frame, &self.bytes[block * packed_bytes(frame.width)..]))
             }
+            COUNTING => {
+                let base = (self.min + (block * BLOCK_ROWS) as u64).wrapping_sub(1);
+                Some((Frame { base, slope: Some(1), width: 0 }, self.bytes))
+            }
             FRAMED => {
                 let [base, rest] = cast_slice::<_, [u64; 2]>(&self.bytes[block * FRAME_BYTES..][..FRAME_BYTES])[0];
                 let slope = (rest >> 56 != 0).then_some(rest as i32);
@@ -197,6 +206,14 @@ impl<'a> CodePage<'a> {
             return Block { base, width };
         };
         let (mut code, slope) = (base.wrapping_sub(self.min), i64::from(slope) as u64);
+        if width == 0 && self.width() <= 32 {
+            let (first, slope) = (code.wrapping_add(slope) as u32, slope as u32);
+            lanes_mut(into)
+                .iter_mut()
+                .zip(0u32..)
+                .for_each(|(lane, row)| *lane = first.wrapping_add(slope.wrapping_mul(row)));
+            return Block { base: self.min, width: 32 };
+        }
         let mut steps = [0; BLOCK_ROWS];
         lanes::unpack(packed, width, &mut steps);
         fn add_up<S: Lane, L: Lane>(steps: &Unpacked, slope: u64, code: &mut u64, into: &mut Unpacked) {

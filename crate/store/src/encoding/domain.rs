@@ -210,6 +210,14 @@ impl Domain {
 
     /// The first code of `low..high` whose value is above `value`, or equal to it unless `strictly`.
     fn first_past(&self, mut low: u128, mut high: u128, value: &Value, strictly: bool) -> u128 {
+        if let (Some((base, step)), Value::Int(value)) = (self.line(), value) {
+            let first = match value.abs_diff(base) {
+                _ if *value < base => 0,
+                above if strictly => u128::from(above / step) + 1,
+                above => above.div_ceil(step).into(),
+            };
+            return first.clamp(low, high);
+        }
         while low < high {
             let middle = (low + high) / 2;
             let order = self.compare(middle as u64, value);

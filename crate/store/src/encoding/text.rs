@@ -12,9 +12,9 @@ use super::{bit_width, pad};
 use crate::strings::{Strings, StringsBuilder, word_at};
 use crate::{Physical, Reader, Result, Writer, bail, error};
 
-pub const PLAIN: u8 = 3;
-pub const FSST: u8 = 4;
-pub const LZ4: u8 = 5;
+pub const PLAIN: u8 = 4;
+pub const FSST: u8 = 5;
+pub const LZ4: u8 = 6;
 
 /// The offset of every this-many-th string is stored, so finding one adds up few lengths.
 const MARK_ROWS: usize = 128;

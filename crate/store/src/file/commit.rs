@@ -26,7 +26,8 @@ pub struct Commit {
 /// A commit that failed.
 pub struct Failure {
     pub error: Error,
-    /// Whether the file is known to be back at the commit before. If not, it is at one or the other.
+    /// Whether the file is known to be back at the commit before. If not, it is at one or the other, and
+    /// nothing may be written until [`Commit::restore`] succeeds.
     pub undone: bool,
 }
 
@@ -101,6 +102,11 @@ impl Commit {
         file.flush().await
     }
 
+    /// Puts this commit in the slot that a later one would take first, so that no failed commit can come back.
+    pub async fn restore(&self, file: &dyn File) -> Result<()> {
+        self.write_slot(file, 1 - self.slot).await
+    }
+
     /// Writes `root` at `offset` and commits it, along with everything written before.
     pub async fn advance(&self, file: &dyn File, offset: u64, root: &[u8]) -> Result<Commit, Failure> {
         let prepare = async {
@@ -111,7 +117,7 @@ impl Commit {
         let root = Extent::of(offset, root);
         let next = Commit { sequence: self.sequence + 1, length: root.end(), root, slot: 1 - self.slot, ..*self };
         if let Err(error) = next.write_slot(file, next.slot).await {
-            return Err(Failure { error, undone: self.write_slot(file, next.slot).await.is_ok() });
+            return Err(Failure { error, undone: self.restore(file).await.is_ok() });
         }
         // The commit stands whether or not its copy lands, so a failure here must not be reported as its failure.
         let _ = next.write_slot(file, self.slot).await;

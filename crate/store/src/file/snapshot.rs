@@ -1,12 +1,12 @@
 //! Reads a table file as it stood at one commit.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::directory::{Chunk, Root, Zone, ZoneReader};
+use super::directory::{Chunk, Root, SECTION_CHUNKS, Zone, ZoneReader};
 use super::{Cache, Commit, DATA_START, MAGIC, Meter, read_extents};
 use crate::column::Column;
 use crate::storage::{Distance, ReadAt};
@@ -17,11 +17,13 @@ pub(super) struct Source {
     pub bytes: Rc<dyn ReadAt>,
     cache: Rc<Cache>,
     number: u64,
+    /// Set while a slot may hold a commit that was reported as failed.
+    pub in_doubt: Cell<bool>,
 }
 
 impl Source {
     pub fn new(bytes: Rc<dyn ReadAt>, cache: Rc<Cache>) -> Rc<Source> {
-        Rc::new(Source { bytes, number: cache.tick(), cache })
+        Rc::new(Source { bytes, number: cache.tick(), cache, in_doubt: Cell::new(false) })
     }
 }
 
@@ -57,8 +59,17 @@ impl Snapshot {
         self.root.rows()
     }
 
+    pub fn chunk_count(&self) -> usize {
+        self.root.sections.len() * SECTION_CHUNKS + self.root.chunks.len()
+    }
+
     pub fn bytes(&self) -> u64 {
         self.commit.length
+    }
+
+    /// Whether reading the file afresh might find a commit that was reported as failed.
+    pub fn is_in_doubt(&self) -> bool {
+        self.source.in_doubt.get()
     }
 
     pub fn distance(&self) -> Distance {
@@ -84,9 +95,10 @@ impl Snapshot {
         Ok(all.filter(|chunk| wanted(&chunk.zone)).cloned().collect())
     }
 
-    /// Some columns of a chunk, with their headers but perhaps no pages.
+    /// Some columns of a chunk, with their headers but perhaps no pages. One past the last column are the rows'
+    /// numbers in the table.
     pub async fn columns(&self, chunk: &Chunk, columns: &[usize], meter: &Meter) -> Result<Vec<Arc<Column>>> {
-        let Source { bytes, cache, number } = &*self.source;
+        let Source { bytes, cache, number, .. } = &*self.source;
         let physical = |column: usize| self.fields()[column].ty.physical();
         let (mut found, mut missing) = (Vec::with_capacity(columns.len()), Vec::new());
         for &column in columns {
@@ -95,6 +107,9 @@ impl Snapshot {
                     missing.push((found.len(), stored));
                     None
                 }),
+                None if column == self.fields().len() => {
+                    Some(Arc::new(Column::of_row_numbers(chunk.zone.first_row, chunk.rows())))
+                }
                 None => Some(Arc::new(Column::of_nulls(physical(column), chunk.rows()))),
             });
         }

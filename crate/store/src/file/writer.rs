@@ -30,8 +30,12 @@ impl FileWriter {
     }
 
     /// Adds to `file`, of which `snapshot` is the last commit.
-    pub fn append(file: Rc<dyn File>, snapshot: &Snapshot) -> FileWriter {
-        FileWriter::new(file, snapshot.source.clone(), snapshot.commit, snapshot.root.clone())
+    pub async fn append(file: Rc<dyn File>, snapshot: &Snapshot) -> Result<FileWriter> {
+        if snapshot.source.in_doubt.get() {
+            snapshot.commit.restore(&*file).await?;
+            snapshot.source.in_doubt.set(false);
+        }
+        Ok(FileWriter::new(file, snapshot.source.clone(), snapshot.commit, snapshot.root.clone()))
     }
 
     fn new(file: Rc<dyn File>, source: Rc<Source>, base: Commit, root: Root) -> FileWriter {
@@ -147,6 +151,7 @@ impl FileWriter {
         match committed.await {
             Ok(commit) => Ok(Snapshot::new(self.source, commit, self.root)),
             Err(Failure { error, undone }) => {
+                self.source.in_doubt.set(!undone);
                 if undone {
                     self.abandon().await;
                 }

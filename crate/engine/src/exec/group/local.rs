@@ -1,0 +1,131 @@
+//! One thread's share of a grouping. It combines rows in its own cache for as long as that pays, and hands what it has
+//! to the shared table when the meaning of the codes changes or its table is full.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use quern_store::{Physical, Result};
+
+use super::accumulator::{Accumulator, Groups, Input};
+use super::grouper::{Grouper, Rows, Scratch, SharedGrouper};
+use super::layout::Layout;
+use crate::expr::Expr;
+
+/// With this many groups a thread asks whether its rows repeat at all.
+const TRIAL_GROUPS: usize = 1 << 15;
+const MOST_GROUPS: usize = 1 << 18;
+
+pub struct Local {
+    shared: Arc<SharedGrouper>,
+    keys: Arc<[Expr]>,
+    layout: Layout,
+    stage: Stage,
+    /// Rows added since the stage was made.
+    rows: usize,
+    /// Set once hashing here has shown that it combines too few rows.
+    pub passes_through: bool,
+    scratch: Scratch,
+}
+
+enum Stage {
+    Empty,
+    /// Indexed by slot. Which slots are in use is told by the counts: those of a `count(*)`, or else `own_counts`.
+    Direct {
+        accumulators: Vec<Accumulator>,
+        own_counts: Option<Accumulator>,
+    },
+    Hashed(Grouper),
+}
+
+impl Local {
+    pub fn new(shared: Arc<SharedGrouper>, keys: Arc<[Expr]>) -> Local {
+        let (layout, scratch) = (Layout::plain(keys.len()), Scratch::default());
+        Local { shared, keys, layout, stage: Stage::Empty, rows: 0, passes_through: false, scratch }
+    }
+
+    pub fn use_layout(&mut self, layout: &Layout) -> Result<()> {
+        if !self.layout.matches(layout) {
+            self.flush()?;
+            self.layout = layout.clone();
+        }
+        Ok(())
+    }
+
+    fn row_counter(&self) -> Option<usize> {
+        self.shared.spec.aggregates.iter().position(|aggregate| aggregate.exprs().next().is_none())
+    }
+
+    fn counts(&self) -> &[i64] {
+        let Stage::Direct { accumulators, own_counts } = &self.stage else { return &[] };
+        match own_counts.as_ref().or_else(|| accumulators.get(self.row_counter()?)) {
+            Some(Accumulator::Count(counts)) => counts,
+            _ => &[],
+        }
+    }
+
+    /// Whether more rows could add nothing: there is nothing to aggregate, and every slot has been seen.
+    pub fn is_saturated(&self) -> bool {
+        self.shared.spec.aggregates.is_empty()
+            && !self.counts().is_empty()
+            && self.counts().iter().all(|&count| count > 0)
+    }
+
+    /// Adds rows to a direct layout. Each input comes with its own groups, as it may already be partly combined.
+    pub fn add_direct(&mut self, rows: Groups, inputs: &[(Groups, Input)]) -> Result<()> {
+        if let Stage::Empty = self.stage {
+            let slots = self.layout.direct_slots.expect("the layout is direct");
+            let own_counts = self.row_counter().is_none().then(|| Accumulator::Count(vec![0; slots]));
+            self.stage = Stage::Direct { accumulators: self.shared.spec.accumulators(slots), own_counts };
+        }
+        let Stage::Direct { accumulators, own_counts } = &mut self.stage else { unreachable!("the layout is direct") };
+        own_counts.iter_mut().try_for_each(|counts| counts.update(rows, &Input::default()))?;
+        accumulators
+            .iter_mut()
+            .zip(inputs)
+            .try_for_each(|(accumulator, (groups, input))| accumulator.update(*groups, input))
+    }
+
+    /// Adds rows whose keys are the layout's slots, if it has codes, and then the keys that are not late.
+    pub fn add_hashed(&mut self, rows: &Rows) -> Result<()> {
+        if self.passes_through && !self.layout.has_codes() {
+            return self.shared.add(rows, &mut self.scratch);
+        }
+        if let Stage::Empty = self.stage {
+            self.stage = Stage::Hashed(Grouper::new(&self.shared.spec));
+        }
+        let Stage::Hashed(grouper) = &mut self.stage else { unreachable!("the layout is hashed") };
+        grouper.add(rows, &mut self.scratch)?;
+        self.rows += rows.count;
+        let groups = grouper.groups();
+        let is_full = groups >= MOST_GROUPS || grouper.memory_bytes() > self.shared.spec.memory.limit() / 32;
+        let is_futile =
+            if is_full { self.rows < 2 * groups } else { groups >= TRIAL_GROUPS && self.rows < groups + groups / 16 };
+        self.passes_through |= is_futile;
+        if is_full || is_futile { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let spec = &self.shared.spec;
+        let used: Vec<u32> =
+            self.counts().iter().zip(0..).filter(|(count, _)| **count > 0).map(|(_, slot)| slot).collect();
+        let (slots, mut rows) = match std::mem::replace(&mut self.stage, Stage::Empty) {
+            Stage::Empty => return Ok(()),
+            Stage::Direct { accumulators, .. } => {
+                let rows = Rows { keys: Vec::new(), inputs: spec.partials(&accumulators, &used)?, count: used.len() };
+                (used.into_iter().map(u64::from).collect(), rows)
+            }
+            Stage::Hashed(grouper) => {
+                let early = spec.kinds.iter().zip(&self.layout.late).filter(|(_, late)| !**late).map(|(kind, _)| *kind);
+                let kinds: Vec<_> = self.layout.has_codes().then_some(Physical::Int).into_iter().chain(early).collect();
+                let mut rows = grouper.into_partials(spec, &kinds)?;
+                let slots = self.layout.has_codes().then(|| rows.keys.remove(0));
+                let slots = slots.iter().flat_map(|slots| slots.as_primitive::<Int64Type>().values());
+                (slots.map(|&slot| slot as u64).collect(), rows)
+            }
+        };
+        self.rows = 0;
+        rows.keys = self.layout.keys(&self.keys, slots, rows.keys, rows.count)?;
+        self.shared.add(&rows, &mut self.scratch)
+    }
+}

@@ -1,0 +1,115 @@
+//! The piece of a scan that one thread takes: some stripes of one chunk, with their pages loaded.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use quern_store::Result;
+use quern_store::column::Verdict;
+use quern_store::file::Zone;
+use quern_store::selection::{Mask, STRIPE_ROWS, Selection};
+
+use super::Cutoff;
+use super::source::{Bounds, Source};
+use super::test::Test;
+
+pub struct ChunkScan {
+    pub source: Source,
+    pub(super) test: Test,
+    /// The chunk's rows that the scan covers.
+    pub(super) rows: Range<usize>,
+    pub(super) limit: usize,
+    pub(super) cutoff: Option<ChunkCutoff>,
+}
+
+pub(super) struct ChunkCutoff {
+    pub shared: Arc<Cutoff>,
+    pub zone: Zone,
+    pub row_id: usize,
+}
+
+pub(super) enum Stripe {
+    /// With what its bounds say of the filter.
+    Unfiltered(usize, Verdict),
+    Filtered(Selection),
+}
+
+pub struct Morsel {
+    pub chunk: Arc<ChunkScan>,
+    pub(super) stripes: Vec<Stripe>,
+}
+
+impl Stripe {
+    pub(super) fn number(&self) -> usize {
+        match self {
+            Stripe::Unfiltered(number, _) => *number,
+            Stripe::Filtered(selection) => selection.stripe,
+        }
+    }
+}
+
+impl ChunkCutoff {
+    /// Brings `compiled` up to date with the cutoff, which other threads tighten.
+    pub fn refresh(&self, source: &Source, compiled: &mut Option<(usize, Test)>) {
+        if let Some((version, condition)) = self.shared.newer_than(compiled.as_ref().map_or(0, |(version, _)| *version))
+        {
+            *compiled = Some((version, condition.compile(source, Bounds { zone: &self.zone, row_id: self.row_id })));
+        }
+    }
+}
+
+impl ChunkScan {
+    /// The rows of a stripe that the scan covers, counted from the stripe's start.
+    pub(super) fn rows_of(&self, stripe: usize) -> Range<usize> {
+        let first = stripe * STRIPE_ROWS;
+        self.rows.start.saturating_sub(first)..STRIPE_ROWS.min(self.rows.end - first)
+    }
+
+    fn select(&self, stripe: usize, verdict: Verdict, cutoff: Option<&Test>) -> Result<Option<Selection>> {
+        if cutoff.is_some_and(|cutoff| cutoff.judge(&self.source, stripe) == Verdict::NoRow) {
+            return Ok(None);
+        }
+        let mut tests = [cutoff, (verdict == Verdict::SomeRows).then_some(&self.test)];
+        if cutoff.is_some_and(Test::is_order_bound) {
+            tests.reverse();
+        }
+        let mut mask = Mask::of_range(self.rows_of(stripe));
+        for test in tests.into_iter().flatten() {
+            test.retain(&self.source, stripe, &mut mask)?;
+            if mask.is_empty() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Selection::new(stripe, mask)))
+    }
+}
+
+impl Morsel {
+    /// Filters the stripes, and passes on their rows whenever at least `batch_rows` have gathered.
+    pub fn run(self, batch_rows: usize, emit: &mut dyn FnMut(Vec<Selection>) -> Result<()>) -> Result<()> {
+        let (chunk, mut cutoff) = (&*self.chunk, None);
+        let (mut gathered, mut rows, mut left) = (Vec::new(), 0, chunk.limit);
+        for stripe in self.stripes {
+            if let Some(shared) = &chunk.cutoff {
+                shared.refresh(&chunk.source, &mut cutoff);
+            }
+            let selection = match stripe {
+                Stripe::Filtered(selection) => Some(selection),
+                Stripe::Unfiltered(number, verdict) => {
+                    chunk.select(number, verdict, cutoff.as_ref().map(|(_, test)| test))?
+                }
+            };
+            let Some(mut selection) = selection else { continue };
+            selection.truncate(left);
+            (rows, left) = (rows + selection.count, left - selection.count);
+            gathered.push(selection);
+            if left == 0 {
+                break;
+            }
+            if rows >= batch_rows {
+                emit(std::mem::take(&mut gathered))?;
+                rows = 0;
+            }
+        }
+        if gathered.is_empty() { Ok(()) } else { emit(gathered) }
+    }
+}

@@ -1,0 +1,159 @@
+//! The first rows of an order. Each thread keeps its best, and the worst of those rules out later rows.
+
+use std::sync::{Arc, Mutex};
+
+use arrow_array::Int64Array;
+use arrow_array::cast::AsArray;
+use futures::stream::{self, StreamExt};
+use quern_store::{Batch, Result, Type, Value};
+
+use super::order::{Depth, Order, parts};
+use crate::exec::pipeline::{Context, Stream, Work, later};
+use crate::exec::scan::{self, Cutoff};
+use crate::expr::{Comparison, Expr, Kind};
+use crate::plan::rewrite::as_column;
+use crate::plan::{Plan, SortKey};
+use crate::runtime::{Reservation, lock};
+
+/// A cutoff compares at most this many keys, and lets through the rows that tie on them.
+const CUTOFF_KEYS: usize = 8;
+
+struct Top {
+    /// The last key tells any two rows apart.
+    keys: Vec<SortKey>,
+    limit: usize,
+    /// The input's columns as the cutoff names them: in terms of the table if a scan applies it.
+    columns: Vec<Expr>,
+    scan_cutoff: Option<Arc<Cutoff>>,
+    /// The keys of the best row yet known to be last among `limit`, and the condition for beating it.
+    worst: Mutex<Option<(Vec<Value>, Arc<Expr>)>>,
+}
+
+struct Kept {
+    batches: Vec<Batch>,
+    rows: usize,
+    reservation: Reservation,
+}
+
+pub fn top(input: &Plan, keys: &[SortKey], limit: usize, context: &Context) -> Stream<Batch> {
+    if limit == 0 {
+        return stream::empty().boxed_local();
+    }
+    let (mut keys, mut columns) = (keys.to_vec(), input.columns());
+    let width = columns.len();
+    let ends_in_row_id = |scan: &crate::plan::Scan, exprs: &[Expr]| {
+        keys.last().and_then(|key| as_column(&exprs[key.column])) == Some(scan.table.row_id())
+    };
+    let (work, scan_cutoff) = match input.as_projected_scan() {
+        Some((scan, exprs)) if ends_in_row_id(scan, &exprs) && !exprs.iter().any(Expr::is_volatile) => {
+            let cutoff = Cutoff::new(as_column(&exprs[keys[0].column]).map(|column| SortKey { column, ..keys[0] }));
+            columns = exprs;
+            (scan::project(scan, &columns, Some(cutoff.clone()), context), Some(cutoff))
+        }
+        _ => {
+            keys.push(SortKey { column: width, descending: false, nulls_first: false });
+            columns.push(Expr::column(width, Type::Integer));
+            (crate::exec::work(input, context), None)
+        }
+    };
+    let (top, context) =
+        (Arc::new(Top { keys, limit, columns, scan_cutoff, worst: Mutex::new(None) }), context.clone());
+    later(async move {
+        let (shared, memory) = (top.clone(), context.database.memory().clone());
+        let new_state = move || Kept { batches: Vec::new(), rows: 0, reservation: memory.reservation("the sort") };
+        let kept =
+            context.fold(work, new_state, move |kept, position, work| shared.take_in(kept, position, work)).await?;
+        let batches: Vec<Batch> = kept.into_iter().flat_map(|kept| kept.batches).collect();
+        let mut best = if batches.is_empty() { None } else { Some(top.best_of(&batches)?) };
+        best.iter_mut().for_each(|best| best.columns.truncate(width));
+        Ok(stream::iter(best.map(Ok)).boxed_local())
+    })
+}
+
+impl Top {
+    fn take_in(&self, kept: &mut Kept, position: usize, work: Work) -> Result<()> {
+        let mut arrival = (position as i64) << 32;
+        work(&mut |mut batch| {
+            if self.scan_cutoff.is_none() {
+                batch
+                    .columns
+                    .push(Arc::new(Int64Array::from_iter_values((0..batch.rows as i64).map(|row| arrival + row))));
+                arrival += batch.rows as i64;
+                let condition = lock(&self.worst).as_ref().map(|(_, condition)| condition.clone());
+                if let Some(condition) = condition {
+                    batch = batch.filter(condition.eval(&batch)?.as_boolean())?;
+                }
+            }
+            if batch.rows == 0 {
+                return Ok(());
+            }
+            kept.reservation.grow(batch.bytes())?;
+            kept.rows += batch.rows;
+            kept.batches.push(batch);
+            if kept.rows >= 2 * self.limit {
+                let best = self.best_of(&kept.batches)?;
+                self.tighten(self.keys.iter().map(|key| Value::at(&best.columns[key.column], best.rows - 1)).collect());
+                kept.reservation.resize(best.bytes())?;
+                (kept.rows, kept.batches) = (best.rows, vec![best]);
+            }
+            Ok(())
+        })
+    }
+
+    fn best_of(&self, batches: &[Batch]) -> Result<Batch> {
+        let all = Batch::concat(batches)?;
+        let order =
+            Order::new(self.keys.iter().flat_map(|&key| parts(&all.columns[key.column], key)).collect(), all.rows);
+        let mut words: Vec<u64> = (0..all.rows as u64).collect();
+        let depth = order.skip_shared(&words, Depth::default());
+        let depth = order.fill(&mut words, depth);
+        if words.len() > 4 * self.limit {
+            let last = order.key(*words.select_nth_unstable(self.limit - 1).1);
+            words.retain(|&word| order.key(word) <= last);
+        }
+        order.sort(&mut words, depth, self.limit);
+        all.pick(&words.iter().take(self.limit).map(|&word| order.row(word) as u32).collect::<Vec<_>>())
+    }
+
+    fn tighten(&self, values: Vec<Value>) {
+        let mut worst = lock(&self.worst);
+        if let Some((known, _)) = &*worst {
+            let mut orders =
+                self.keys.iter().zip(values.iter().zip(known)).map(|(key, (new, old))| key.compare(new, old));
+            if !orders.find(|order| order.is_ne()).is_some_and(|order| order.is_lt()) {
+                return;
+            }
+        }
+        let condition = self.no_worse_than(&values);
+        if let Some(cutoff) = &self.scan_cutoff {
+            cutoff.tighten(condition.clone());
+        }
+        *worst = Some((values, Arc::new(condition)));
+    }
+
+    /// `a <= x and (a < x or b <= y and (b < y or ...))`, so that most rows are settled by one comparison.
+    fn no_worse_than(&self, values: &[Value]) -> Expr {
+        let node = |kind| Expr { kind, ty: Type::Boolean };
+        let constant = |passes| Expr::literal(Value::Bool(passes), Type::Boolean);
+        let before = |key: &SortKey, value: &Value, or_tied: bool| {
+            let column = Box::new(self.columns[key.column].clone());
+            let is_null = node(Kind::IsNull(column.clone()));
+            let comparison = [[Comparison::Lt, Comparison::Le], [Comparison::Gt, Comparison::Ge]]
+                [key.descending as usize][or_tied as usize];
+            let literal = Box::new(Expr::literal(value.clone(), column.ty));
+            match (value.is_null(), key.nulls_first, or_tied) {
+                (true, true, true) => is_null,
+                (true, true, false) => constant(false),
+                (true, false, true) => constant(true),
+                (true, false, false) => node(Kind::Not(Box::new(is_null))),
+                (false, true, _) => node(Kind::Or(vec![is_null, node(Kind::Compare(comparison, column, literal))])),
+                (false, false, _) => node(Kind::Compare(comparison, column, literal)),
+            }
+        };
+        let mut keys = self.keys.iter().zip(values).take(CUTOFF_KEYS).rev();
+        let last = keys.next().map_or_else(|| constant(true), |(key, value)| before(key, value, true));
+        keys.fold(last, |rest, (key, value)| {
+            node(Kind::And(vec![before(key, value, true), node(Kind::Or(vec![before(key, value, false), rest]))]))
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! A plan as text, one node a line, inputs indented below it.
+
+use quern_store::Result;
+
+use super::{Aggregate, Function, Plan, SortKey};
+use crate::Table;
+use crate::expr::Expr;
+
+/// Longer column names are cut, since each may be repeated at every level above.
+const NAME_CHARACTERS: usize = 200;
+
+impl Plan {
+    /// The optimised plan as indented lines.
+    pub fn explain(self) -> Result<String> {
+        let mut lines = Vec::new();
+        describe(&self.optimize()?, 0, &mut lines);
+        Ok(lines.join("\n"))
+    }
+}
+
+fn show(expr: &Expr, names: &[String]) -> String {
+    let mut text = expr.display(names).to_string();
+    if let Some((end, _)) = text.char_indices().nth(NAME_CHARACTERS) {
+        text.replace_range(end.., "...");
+    }
+    text
+}
+
+fn show_all(exprs: &[Expr], names: &[String]) -> Vec<String> {
+    exprs.iter().map(|expr| show(expr, names)).collect()
+}
+
+fn show_aggregate(aggregate: &Aggregate, names: &[String]) -> String {
+    let function = match aggregate.function {
+        Function::Count => "count",
+        Function::Sum => "sum",
+        Function::Avg => "avg",
+        Function::Min => "min",
+        Function::Max => "max",
+    };
+    let argument = aggregate.argument.as_ref().map_or("*".to_owned(), |argument| show(argument, names));
+    format!("{function}({argument}){}", clause(" filter ", aggregate.filter.as_ref().map(|filter| show(filter, names))))
+}
+
+fn show_key(key: &SortKey, names: &[String]) -> String {
+    let (direction, nulls) =
+        (if key.descending { " desc" } else { "" }, if key.nulls_first { " nulls first" } else { "" });
+    format!("{}{direction}{nulls}", names[key.column])
+}
+
+fn column_names(table: &Table, columns: impl IntoIterator<Item = usize>) -> Vec<String> {
+    columns.into_iter().map(|column| table.field(column).name).collect()
+}
+
+fn clause(word: &str, text: Option<impl ToString>) -> String {
+    text.map(|text| text.to_string())
+        .filter(|text| !text.is_empty())
+        .map_or_else(String::new, |text| format!("{word}{text}"))
+}
+
+/// Adds the plan's lines and returns the names of its columns.
+fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
+    let line = lines.len();
+    lines.push("  ".repeat(depth));
+    let mut below = |input: &Plan| describe(input, depth + 1, lines);
+    let (text, names) = match plan {
+        Plan::Scan(scan) => {
+            let (table, rows) = (&scan.table, &scan.rows);
+            let names = column_names(table, scan.columns.iter().copied());
+            let filter = show_all(&scan.filter, &column_names(table, 0..=table.row_id())).join(" and ");
+            let rows = (*rows != (0..table.rows())).then(|| format!("{} to {}", rows.start, rows.end));
+            let clauses = [clause(" where ", Some(filter)), clause(" rows ", rows), clause(" limit ", scan.limit)];
+            (format!("Scan {} [{}]{}", table.name(), names.join(", "), clauses.concat()), names)
+        }
+        Plan::Values { types, batch } => {
+            let rows = if batch.rows == 1 { "row" } else { "rows" };
+            (format!("Values {} {rows}", batch.rows), (1..=types.len()).map(|column| format!("#{column}")).collect())
+        }
+        Plan::Filter { input, condition } => {
+            let names = below(input);
+            (format!("Filter {}", show(condition, &names)), names)
+        }
+        Plan::Project { input, exprs } => {
+            let names = show_all(exprs, &below(input));
+            (format!("Project [{}]", names.join(", ")), names)
+        }
+        Plan::Aggregate { input, keys, aggregates } => {
+            let names = below(input);
+            let keys = show_all(keys, &names);
+            let aggregates: Vec<_> = aggregates.iter().map(|aggregate| show_aggregate(aggregate, &names)).collect();
+            (
+                format!("Aggregate [{}]{}", aggregates.join(", "), clause(" by ", Some(keys.join(", ")))),
+                [keys, aggregates].concat(),
+            )
+        }
+        Plan::Sort { input, keys, limit } => {
+            let names = below(input);
+            let keys: Vec<_> = keys.iter().map(|key| show_key(key, &names)).collect();
+            (
+                format!("{} by {}", limit.map_or("Sort".to_owned(), |limit| format!("Top {limit}")), keys.join(", ")),
+                names,
+            )
+        }
+        Plan::Limit { input, offset, limit } => (
+            format!("Limit{}{}", clause(" ", *limit), clause(" offset ", Some(*offset).filter(|&rows| rows > 0))),
+            below(input),
+        ),
+        Plan::Union { inputs } => ("Union".to_owned(), inputs.iter().map(below).collect::<Vec<_>>().swap_remove(0)),
+        Plan::Fetch { input, table, columns } => {
+            let fetched = column_names(table, columns.iter().copied());
+            (format!("Fetch {} [{}]", table.name(), fetched.join(", ")), [below(input), fetched].concat())
+        }
+        Plan::Shared(shared) => ("Shared".to_owned(), below(&shared.plan)),
+    };
+    lines[line].push_str(&text);
+    names
+}

@@ -1,0 +1,113 @@
+//! Lowers aggregates to the four that the operator knows: count, sum, min and max, none of them DISTINCT.
+
+use std::rc::Rc;
+
+use quern_store::{Batch, Result, Type, Value};
+
+use super::columns::prune_for;
+use crate::expr::{Expr, Kind};
+use crate::plan::rewrite::intern;
+use crate::plan::{Aggregate, Function, Plan, Shared};
+
+pub fn lower(plan: Plan) -> Result<Plan> {
+    let (input, keys, aggregates) = match plan.map_inputs(lower)? {
+        Plan::Aggregate { input, keys, aggregates } => (*input, keys, aggregates),
+        plan => return Ok(plan),
+    };
+    let mut outputs: Vec<Expr> = keys.iter().enumerate().map(|(index, key)| Expr::column(index, key.ty)).collect();
+    let mut simple = Vec::new();
+    for mut aggregate in aggregates {
+        let mut add = |aggregate: Aggregate| {
+            let ty = aggregate.ty;
+            Expr::column(keys.len() + intern(&mut simple, aggregate), ty)
+        };
+        let is_constant = |argument: &Expr| matches!(&argument.kind, Kind::Literal(value) if !value.is_null());
+        if aggregate.function == Function::Count && !aggregate.distinct {
+            aggregate.argument.take_if(|argument| is_constant(argument));
+        }
+        outputs.push(if aggregate.function == Function::Avg {
+            let sum = add(Aggregate { function: Function::Sum, ty: aggregate.partial_type(), ..aggregate.clone() });
+            let count = add(Aggregate { function: Function::Count, ty: Type::Integer, ..aggregate });
+            Expr::call("/", vec![sum.cast(Type::Double)?, count.cast(Type::Double)?])?
+        } else {
+            add(aggregate)
+        });
+    }
+    let plan = match input {
+        Plan::Scan(scan) if keys.is_empty() && scan.filter.is_empty() && simple == [Aggregate::count_rows()] => {
+            let count = Value::Int((scan.rows.end - scan.rows.start) as i64).repeat(Type::Integer.physical(), 1);
+            Plan::Values { types: vec![Type::Integer], batch: Batch::new(vec![count], 1) }
+        }
+        input if simple.iter().any(|aggregate| aggregate.distinct) => split_distinct(input, keys, simple)?,
+        input => Plan::Aggregate { input: Box::new(input), keys, aggregates: simple },
+    };
+    Ok(plan.project(outputs))
+}
+
+/// One grouping of the input: by the keys and a DISTINCT argument with its filter, or by the keys alone.
+#[derive(PartialEq)]
+struct Branch {
+    more_keys: Vec<Expr>,
+}
+
+/// Groups once for each DISTINCT argument and once for the other aggregates, then groups the union of those by the
+/// keys. Each branch has columns of its own in the union, which are null in the others' rows.
+fn split_distinct(mut input: Plan, mut keys: Vec<Expr>, mut aggregates: Vec<Aggregate>) -> Result<Plan> {
+    let branches_of = |aggregates: &[Aggregate]| {
+        let mut branches = Vec::new();
+        let more_keys = |a: &Aggregate| if a.distinct { a.exprs().cloned().collect() } else { Vec::new() };
+        let chosen: Vec<usize> =
+            aggregates.iter().map(|a| intern(&mut branches, Branch { more_keys: more_keys(a) })).collect();
+        (branches, chosen)
+    };
+    let is_repeatable = !keys.iter().any(Expr::is_volatile)
+        && input
+            .as_projected_scan()
+            .is_some_and(|(scan, exprs)| !scan.filter.iter().chain(&exprs).any(Expr::is_volatile));
+    if !is_repeatable && branches_of(&aggregates).0.len() > 1 {
+        let mut computed = Vec::new();
+        for expr in keys.iter_mut().chain(aggregates.iter_mut().flat_map(Aggregate::exprs_mut)) {
+            *expr = Expr::column(intern(&mut computed, expr.clone()), expr.ty);
+        }
+        let plan = prune_for(input, computed.iter_mut().collect()).project(computed).optimize()?;
+        input = Plan::Shared(Rc::new(Shared { plan, result: Default::default() }));
+    }
+    let (branches, chosen) = branches_of(&aggregates);
+
+    let partial = |aggregate: &Aggregate| Aggregate { ty: aggregate.partial_type(), ..aggregate.clone() };
+    let partials: Vec<Aggregate> = aggregates.iter().filter(|aggregate| !aggregate.distinct).map(partial).collect();
+    let groupings: Vec<Plan> = (branches.iter())
+        .map(|Branch { more_keys }| Plan::Aggregate {
+            input: Box::new(input.clone()),
+            keys: [&keys[..], more_keys].concat(),
+            aggregates: if more_keys.is_empty() { partials.clone() } else { Vec::new() },
+        })
+        .collect();
+    let own: Vec<Vec<Expr>> = groupings.iter().map(|grouping| grouping.columns().split_off(keys.len())).collect();
+    let outer_keys = groupings[0].columns()[..keys.len()].to_vec();
+    let in_union = |branch: usize, index: usize| {
+        Expr::column(keys.len() + own[..branch].iter().map(Vec::len).sum::<usize>() + index, own[branch][index].ty)
+    };
+    let mut next_partial = 0..;
+    let outer = aggregates.iter().zip(chosen).map(|(aggregate, branch)| match aggregate {
+        Aggregate { distinct: true, filter, .. } => {
+            let (argument, filter) = (Some(in_union(branch, 0)), filter.as_ref().map(|_| in_union(branch, 1)));
+            Aggregate { argument, filter, distinct: false, ..*aggregate }
+        }
+        Aggregate { function, ty, .. } => {
+            let function = if *function == Function::Count { Function::Sum } else { *function };
+            let argument = next_partial.next().map(|index| in_union(branch, index));
+            Aggregate { function, argument, distinct: false, filter: None, ty: *ty }
+        }
+    });
+    let aggregates = outer.collect();
+    let widen = |(branch, grouping): (usize, Plan)| {
+        let columns = own.iter().enumerate().flat_map(|(owner, columns)| {
+            columns.iter().map(move |c| if owner == branch { c.clone() } else { Expr::literal(Value::Null, c.ty) })
+        });
+        grouping.project(outer_keys.iter().cloned().chain(columns).collect())
+    };
+    let mut inputs: Vec<Plan> = groupings.into_iter().enumerate().map(widen).collect();
+    let input = if inputs.len() == 1 { inputs.remove(0) } else { Plan::Union { inputs } };
+    Ok(Plan::Aggregate { input: Box::new(input), keys: outer_keys, aggregates })
+}

@@ -1,0 +1,72 @@
+//! Drops the columns and aggregates that nothing reads.
+
+use crate::expr::Expr;
+use crate::plan::rewrite::{columns_of, position, renumber, sorted_set};
+use crate::plan::{Aggregate, Plan};
+
+pub fn prune_all(plan: Plan) -> Plan {
+    let all: Vec<usize> = (0..plan.types().len()).collect();
+    prune(plan, &all)
+}
+
+fn pick<T: Clone>(items: &[T], wanted: &[usize]) -> Vec<T> {
+    wanted.iter().map(|&index| items[index].clone()).collect()
+}
+
+/// A plan with just the `wanted` columns, which are in order.
+pub fn prune(plan: Plan, wanted: &[usize]) -> Plan {
+    let and_wanted = |columns: Vec<usize>| sorted_set([wanted, &columns].concat());
+    let (plan, kept) = match plan {
+        Plan::Scan(mut scan) => {
+            scan.columns = pick(&scan.columns, wanted);
+            return Plan::Scan(scan);
+        }
+        Plan::Project { input, exprs } => {
+            let mut exprs = pick(&exprs, wanted);
+            return prune_for(*input, exprs.iter_mut().collect()).project(exprs);
+        }
+        Plan::Limit { input, offset, limit } => {
+            return Plan::Limit { input: Box::new(prune(*input, wanted)), offset, limit };
+        }
+        Plan::Union { inputs } => {
+            return Plan::Union { inputs: inputs.into_iter().map(|input| prune(input, wanted)).collect() };
+        }
+        Plan::Filter { input, mut condition } => {
+            let kept = and_wanted(columns_of([&condition]));
+            renumber(&mut condition, &|column| position(&kept, column));
+            (Plan::Filter { input: Box::new(prune(*input, &kept)), condition }, kept)
+        }
+        Plan::Sort { input, mut keys, limit } => {
+            let kept = and_wanted(keys.iter().map(|key| key.column).collect());
+            keys.iter_mut().for_each(|key| key.column = position(&kept, key.column));
+            (Plan::Sort { input: Box::new(prune(*input, &kept)), keys, limit }, kept)
+        }
+        Plan::Aggregate { input, mut keys, aggregates } => {
+            let kept = and_wanted((0..keys.len()).collect());
+            let mut aggregates: Vec<_> =
+                kept[keys.len()..].iter().map(|c| aggregates[c - keys.len()].clone()).collect();
+            let exprs = keys.iter_mut().chain(aggregates.iter_mut().flat_map(Aggregate::exprs_mut));
+            (Plan::Aggregate { input: Box::new(prune_for(*input, exprs.collect())), keys, aggregates }, kept)
+        }
+        Plan::Fetch { input, table, columns } => {
+            let all = (0..input.types().len() + columns.len()).collect();
+            (Plan::Fetch { input: Box::new(prune_all(*input)), table, columns }, all)
+        }
+        Plan::Values { .. } | Plan::Shared(_) => {
+            let all = (0..plan.types().len()).collect();
+            (plan, all)
+        }
+    };
+    if kept.len() == wanted.len() {
+        return plan;
+    }
+    let columns = plan.columns();
+    plan.project(wanted.iter().map(|&column| columns[position(&kept, column)].clone()).collect())
+}
+
+/// Prunes `input` to what the expressions read, and renumbers them to match.
+pub fn prune_for(input: Plan, exprs: Vec<&mut Expr>) -> Plan {
+    let used = columns_of(exprs.iter().map(|expr| &**expr));
+    exprs.into_iter().for_each(|expr| renumber(expr, &|column| position(&used, column)));
+    prune(input, &used)
+}

@@ -1,0 +1,21 @@
+//! The optimiser: a fixed list of passes, each of which keeps the plan's rows and columns.
+
+mod aggregates;
+mod columns;
+mod filters;
+mod limits;
+mod projections;
+
+use quern_store::Result;
+
+use super::Plan;
+
+impl Plan {
+    pub fn optimize(self) -> Result<Plan> {
+        let plan = filters::push_down(self, Vec::new())?;
+        let plan = projections::merge(columns::prune_all(plan))?;
+        let plan = aggregates::lower(plan)?;
+        let plan = limits::push_down(projections::merge(plan)?)?;
+        projections::merge(columns::prune_all(plan))
+    }
+}
