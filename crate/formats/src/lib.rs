@@ -1,4 +1,7 @@
 //! Other people's files, read into batches and written from them.
 
 pub mod any;
+pub mod cells;
+pub mod csv;
+pub mod detect;
 pub mod text;

@@ -1,58 +1,24 @@
 //! Brings rows into a table: from the bytes of a file, or from batches that describe themselves.
 
+mod batches;
+mod blocks;
+mod csv;
+mod options;
+mod spellings;
+mod target;
+#[cfg(test)]
+mod tests;
+
 use std::rc::Rc;
 
 use async_trait::async_trait;
 use quern_store::storage::ByteStream;
 use quern_store::{Batch, Field, Result};
 
-use crate::{Call, Database, WriteMode};
+pub use options::{BadLines, ImportOptions, parse_type};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum BadLines {
-    #[default]
-    Error,
-    Skip,
-}
-
-/// What is `None` or empty is told from the content.
-#[derive(Clone, Debug)]
-pub struct ImportOptions {
-    pub mode: WriteMode,
-    /// The source's name, for errors.
-    pub source: Option<String>,
-    /// `csv` or `tsv`. Any other is refused by name.
-    pub format: Option<String>,
-    /// Columns whose type is not inferred. See [`parse_type`].
-    pub types: Vec<Field>,
-    /// One ASCII character.
-    pub delimiter: Option<String>,
-    pub header: Option<bool>,
-    /// The decimal mark: `.` or `,`.
-    pub decimal: Option<String>,
-    /// Such as `%d/%m/%Y` or `DD/MM/YYYY`.
-    pub date_format: Option<String>,
-    /// The unquoted cells that are null, in every column.
-    pub nulls: Option<Vec<String>>,
-    pub bad_lines: BadLines,
-}
-
-impl Default for ImportOptions {
-    fn default() -> ImportOptions {
-        ImportOptions {
-            mode: WriteMode::Create,
-            source: None,
-            format: None,
-            types: Vec::new(),
-            delimiter: None,
-            header: None,
-            decimal: None,
-            date_format: None,
-            nulls: None,
-            bad_lines: BadLines::Error,
-        }
-    }
-}
+use crate::{Call, Database};
+use target::Target;
 
 #[derive(Clone, Debug, Default)]
 pub struct Imported {
@@ -86,31 +52,30 @@ pub trait BatchSource {
     async fn next(&mut self) -> Result<Option<(Vec<Field>, Batch)>>;
 }
 
-/// A type by the name that `describe` shows, or by a usual SQL name for it.
-pub fn parse_type(_name: &str) -> Result<quern_store::Type> {
-    todo!()
-}
-
 /// Imports a file, whose text is UTF-8. A failure or an abort leaves what was there.
 pub async fn import_bytes(
-    _database: &Database,
-    _table_name: &str,
-    _source: &mut dyn ByteStream,
-    _options: &ImportOptions,
-    _call: Rc<Call>,
-    _progress: &dyn Fn(Progress),
+    database: &Database,
+    table_name: &str,
+    source: &mut dyn ByteStream,
+    options: &ImportOptions,
+    call: Rc<Call>,
+    progress: &dyn Fn(Progress),
 ) -> Result<Imported> {
-    todo!()
+    let mut target = Target::open(database, table_name, options, call, progress).await?;
+    let outcome = csv::import(&mut target, source, blocks::BLOCK_BYTES).await;
+    target.finish(outcome).await
 }
 
 /// Imports batches. A failure or an abort leaves what was there.
 pub async fn import_batches(
-    _database: &Database,
-    _table_name: &str,
-    _source: &mut dyn BatchSource,
-    _options: &ImportOptions,
-    _call: Rc<Call>,
-    _progress: &dyn Fn(Progress),
+    database: &Database,
+    table_name: &str,
+    source: &mut dyn BatchSource,
+    options: &ImportOptions,
+    call: Rc<Call>,
+    progress: &dyn Fn(Progress),
 ) -> Result<Imported> {
-    todo!()
+    let mut target = Target::open(database, table_name, options, call, progress).await?;
+    let outcome = batches::import(&mut target, source).await;
+    target.finish(outcome).await
 }

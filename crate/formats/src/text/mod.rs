@@ -18,6 +18,7 @@ pub use civil::{
 pub use number::{
     Number, POWERS_OF_TEN, parse_decimal, parse_double, parse_integer, write_decimal, write_double, write_integer,
 };
+pub(crate) use temporal::Reader;
 pub use temporal::{Spelling, parse_date, parse_time, parse_timestamp, write_date, write_time, write_timestamp};
 
 /// Takes what `CAST` takes: `true`, `t`, `yes`, `y`, `1` and their opposites, in any case.

@@ -1,4 +1,5 @@
 mod any;
+mod cells;
 mod text;
 
 fn printed(write: impl FnOnce(&mut Vec<u8>)) -> String {

@@ -1,0 +1,189 @@
+//! Imports batches whose columns may appear late or change their type, as those made of JavaScript values do.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::builder::BinaryBuilder;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef};
+use quern_formats::any::Any;
+use quern_formats::cells::{Cells, Locale, Markers, Rule, refusal};
+use quern_store::{Code, Error, Field, Result, Type, bail};
+
+use super::target::Target;
+use super::{BadLines, BatchSource};
+
+/// Batches are converted so many rows at a time, between which an abort gets through.
+const STEP_ROWS: usize = 32 << 10;
+
+/// What a `bigint` past 64 bits arrives as.
+const LONG_INTEGER: Type = Type::Decimal { precision: Type::MAX_PRECISION, scale: 0 };
+
+/// A column of the source.
+struct Source {
+    name: String,
+    place: usize,
+    rule: Rule,
+    /// Whether doubles hold all its integers so far.
+    fits_double: bool,
+}
+
+pub(super) async fn import(target: &mut Target<'_>, source: &mut dyn BatchSource) -> Result<()> {
+    let options = target.options;
+    for (option, given) in [
+        ("format", options.format.is_some()),
+        ("delimiter", options.delimiter.is_some()),
+        ("header", options.header.is_some()),
+        ("nulls", options.nulls.is_some()),
+        ("badLines", options.bad_lines != BadLines::Error),
+    ] {
+        if given {
+            bail!(Argument, "{option} is an option for files, and the source is JavaScript values; leave it out");
+        }
+    }
+    let locale = Locale { markers: Markers::None, ..options.locale()? };
+    let mut columns: HashMap<String, Source> = HashMap::new();
+    while let Some((fields, batch)) = source.next().await? {
+        for start in (0..batch.rows.max(1)).step_by(STEP_ROWS) {
+            let part = batch.slice(start, STEP_ROWS.min(batch.rows - start));
+            let mut arrays = Vec::with_capacity(fields.len());
+            for (field, array) in fields.iter().zip(&part.columns) {
+                let key = field.name.to_ascii_lowercase();
+                if !columns.contains_key(&key) {
+                    let (place, rule) = target.place(&field.name)?;
+                    target.settle(place, rule.ty()).await?;
+                    columns.insert(key.clone(), Source { name: field.name.clone(), place, rule, fits_double: true });
+                }
+                let column = columns.get_mut(&key).expect("it was just added");
+                if column.name != field.name {
+                    bail!(
+                        Argument,
+                        "the names \"{}\" and \"{}\" differ only in case; rename one",
+                        column.name,
+                        field.name
+                    );
+                }
+                if field.ty != Type::Null && array.null_count() < array.len() {
+                    arrays.push((column.place, column.take(target, array, field.ty, &locale).await?));
+                    target.call.breathe().await?;
+                } else if batch.rows == 0 && matches!(column.rule, Rule::Inferred(_)) {
+                    target.settle(column.place, field.ty).await?;
+                }
+            }
+            target.push(arrays, part.rows, part.bytes()).await?;
+        }
+    }
+    target.check_types()
+}
+
+impl Source {
+    /// The values in the column's type, which widens first if it may and must.
+    async fn take(
+        &mut self,
+        target: &mut Target<'_>,
+        array: &ArrayRef,
+        from: Type,
+        locale: &Locale,
+    ) -> Result<ArrayRef> {
+        let held = target.writer.fields()[self.place].ty;
+        if !matches!(self.rule, Rule::Inferred(_)) {
+            return self.convert(array, from, locale, target.imported.rows);
+        }
+        if from == Type::Integer {
+            let is_exact = |value: i64| value as f64 as i128 == i128::from(value);
+            self.fits_double &= array.as_primitive::<Int64Type>().iter().flatten().all(is_exact);
+        }
+        let to = match (held, from) {
+            (Type::Null, _) => from,
+            _ if held == from => from,
+            (Type::Integer, Type::Double) | (Type::Double, Type::Integer) if self.fits_double => Type::Double,
+            (Type::Integer, LONG_INTEGER) | (LONG_INTEGER, Type::Integer) => LONG_INTEGER,
+            _ => Type::Any,
+        };
+        if to != held {
+            target.writer.retype(self.place, to, &mut |_, earlier| widen(earlier, held, to)).await?;
+        }
+        widen(array, from, to)
+    }
+
+    /// Converts through text, so that values are held to the same rules as the cells of a file.
+    fn convert(&self, array: &ArrayRef, from: Type, locale: &Locale, rows_before: u64) -> Result<ArrayRef> {
+        let to = self.rule.ty();
+        if from == to || to == Type::Any {
+            return widen(array, from, to);
+        }
+        let refuse = |row: usize, message: String| {
+            Error::new(Code::Conversion, message).context(format_args!("row {}", rows_before + row as u64 + 1))
+        };
+        let (mut cells, mut printed) = (Cells::default(), Vec::new());
+        for row in 0..array.len() {
+            let value = Any::at(array, row, from)?;
+            printed.clear();
+            match value {
+                Any::Null => {
+                    cells.push(None);
+                    continue;
+                }
+                // The shortest digits of a large double are not the integer that it is.
+                Any::Double(double) if to == Type::Integer && double as i64 as f64 == double => {
+                    Any::Decimal { value: double as i128, scale: 0 }.write_text(&mut printed)
+                }
+                _ => value.write_text(&mut printed),
+            }
+            let is_number = matches!(value, Any::Integer(_) | Any::Double(_) | Any::Decimal { .. });
+            let changes_kind = match self.rule {
+                Rule::Existing(Type::Text) => !matches!(value, Any::Text(_)),
+                _ => to == Type::Binary && !matches!(value, Any::Text(_) | Any::Binary(_)),
+            };
+            if changes_kind {
+                let (name, shown) = (&self.name, quern_formats::cells::quoted(&printed));
+                return Err(refuse(
+                    row,
+                    format!("column \"{name}\" is {to}, and the value that prints as {shown} is not; convert it first"),
+                ));
+            }
+            if is_number && to != Type::Text {
+                printed.iter_mut().filter(|byte| **byte == b'.').for_each(|byte| *byte = locale.mark);
+            }
+            cells.push(Some(&String::from_utf8_lossy(&printed)));
+        }
+        // Even where the user asks for doubles, an integer is not rounded.
+        let rule = if from == Type::Integer && to == Type::Double { Rule::Existing(to) } else { self.rule };
+        let column = cells.read(rule, locale)?;
+        match column.refused.first() {
+            Some(&row) => Err(refuse(row, refusal(cells.get(row), &Field::new(&self.name, to), locale))),
+            None => Ok(column.array),
+        }
+    }
+}
+
+/// To the same type, from integer to double or [`LONG_INTEGER`], or to `any`.
+fn widen(array: &ArrayRef, from: Type, to: Type) -> Result<ArrayRef> {
+    if from == to {
+        return Ok(array.clone());
+    }
+    if to == Type::Double {
+        return Ok(Arc::new(array.as_primitive::<Int64Type>().unary::<_, Float64Type>(|value| value as f64)));
+    }
+    if to == LONG_INTEGER {
+        return Ok(Arc::new(array.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from)));
+    }
+    let (mut tagged, mut bytes) = (BinaryBuilder::new(), Vec::new());
+    for row in 0..array.len() {
+        let value = match Any::at(array, row, from)? {
+            // JavaScript has one kind of number, so whether 2 came among integers or among doubles must not show.
+            Any::Double(double)
+                if double.abs() < 2f64.powi(53) && (double as i64 as f64).to_bits() == double.to_bits() =>
+            {
+                Any::Integer(double as i64)
+            }
+            Any::Decimal { value, scale: 0 } if i64::try_from(value).is_ok() => Any::Integer(value as i64),
+            value => value,
+        };
+        bytes.clear();
+        value.encode(&mut bytes);
+        tagged.append_option((value != Any::Null).then_some(&bytes));
+    }
+    Ok(Arc::new(tagged.finish()))
+}
