@@ -1,0 +1,3 @@
+mod columns;
+mod samples;
+mod table_file;
