@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use quern_store::{Type, Value};
+
 use super::*;
 
 const BEFORE: &str = "id integer|price double|day date|note text / 1|1.5|2024-01-01|a";
@@ -19,6 +21,17 @@ fn columns_match_by_name_or_without_a_header_by_position() {
     fixture.import("3,4,2024-01-02 00:00:00,NA\n", &appending()).unwrap();
     assert_eq!(fixture.import("id\n", &appending()).unwrap().rows, 0);
     assert_eq!(fixture.contents().summary(), format!("{BEFORE} / 2|∅|∅|007 / 3|4.0|2024-01-02|NA"));
+}
+
+#[test]
+fn a_column_without_a_type_takes_any() {
+    let fixture = Fixture::new();
+    let mut writer = block_on(fixture.database.writer("t", WriteMode::Create, call(1))).unwrap();
+    writer.add_column(Field::new("a", Type::Null)).unwrap();
+    block_on(writer.push(Batch::new(vec![Value::Null.repeat(Type::Null.physical(), 1)], 1))).unwrap();
+    block_on(writer.finish(Ok(()))).unwrap();
+    fixture.import_in_blocks(b"a\n1\n2.50\nx\n", &appending(), 0).unwrap();
+    assert_eq!(fixture.contents().summary(), "a text / ∅ / 1 / 2.50 / x");
 }
 
 #[test]

@@ -62,8 +62,12 @@ fn call(threads: usize) -> Rc<Call> {
 
 impl Fixture {
     fn new() -> Fixture {
+        Fixture::with(DatabaseOptions::default())
+    }
+
+    fn with(options: DatabaseOptions) -> Fixture {
         let directory = Rc::new(MemoryDirectory::default());
-        let database = block_on(Database::open(directory.clone(), DatabaseOptions::default())).unwrap();
+        let database = block_on(Database::open(directory.clone(), options)).unwrap();
         Fixture { directory, database }
     }
 

@@ -153,7 +153,9 @@ fn spellings_outlast_a_long_stream_and_leave_no_file() {
         (0..150_000).map(|_| if random.u8(..9) == 0 { "NA".into() } else { random.i32(..).to_string() }).collect();
     cells.extend((0..20_000).map(|_| format!("{:.*}", random.usize(..5), random.f64() * 100.0)));
     cells.extend(["1e-3", "9007199254740993", "late"].map(String::from));
-    let (fixture, plain) = (Fixture::new(), Fixture::new());
+    // So little memory makes small chunks, which are written and must be read back.
+    let fixture = Fixture::with(DatabaseOptions { memory_limit: 4 << 20, ..DatabaseOptions::default() });
+    let plain = Fixture::new();
     fixture
         .import_in_blocks(format!("a\n{}\n", cells.join("\n")).as_bytes(), &ImportOptions::default(), 50_000)
         .unwrap();
