@@ -1,7 +1,7 @@
 // What only a browser has: OPFS and its quota, tabs, picked files, and workers that can die.
 
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { launch } from '../support/browser.mjs';
@@ -191,3 +191,28 @@ for (const isolated of [true, false]) {
     assert.deepEqual(await keptRows(page), [{ id: 7 }]);
   });
 }
+
+test('a trap on a pool thread restarts the engine', async (t) => {
+  // The second worker to load is the pool's first thread. It gets an engine that traps as the thread starts work.
+  const sabotage = `const instantiate = WebAssembly.instantiate;
+    WebAssembly.instantiate = async (module, imports) => {
+      const { exports } = await instantiate(module, imports);
+      const wbg_rayon_start_worker = () => { throw new WebAssembly.RuntimeError('unreachable'); };
+      return { module, instance: { exports: { ...exports, wbg_rayon_start_worker } } };
+    };`;
+  let loads = 0;
+  const handle = (request, response) => {
+    if (!request.url.endsWith('worker.js') || ++loads !== 2) return false;
+    const script = readFileSync(join(app.folder, request.url), 'utf8');
+    return Boolean(response.setHeader('content-type', 'text/javascript').end(`{${sabotage}}${script}`));
+  };
+  const server = await serve({ mounts: { '/': app.folder }, isolated: true, handle });
+  const page = await openPage(browser.context, `${server.url}/plain.html`);
+  t.after(() => page.close().finally(server.close));
+  await page.evaluate(async () => {
+    const db = await quern.open({ threads: 2 });
+    await check.refused(db.import('t', check.stalledStream('id').stream), 'internal', /started again/);
+    await db.import('t', new Blob([check.numbersCsv(300_000)]));
+    check.same([db.info.threads, await check.scalar(db, 'select count(distinct id) from t')], [2, 300_000]);
+  });
+});
