@@ -42,9 +42,9 @@ async function importAndReload(url, threads, options = {}) {
   await page.reload();
   const rows = await page.evaluate(async (options) => {
     const db = await quern.open({ name: 'reload', threads: 2, ...options });
-    return check.rowsOf(db, 'select count(*) n, max(id) top from t where bucket = 3');
+    return check.rowsOf(db, 'select count(*) n, max(id) most from t where bucket = 3');
   }, options);
-  assert.deepEqual(rows, [{ n: 30_000, top: 299_993 }]);
+  assert.deepEqual(rows, [{ n: 30_000, most: 299_993 }]);
   await page.close();
 }
 

@@ -8,7 +8,7 @@ import { asQuernError } from '../errors.js';
 import { type Held, missingError, type Storage, whenFree } from './storage.js';
 
 /** The names that the engine gives its files. The folder may hold the user's as well. */
-const OWN_FILE = /^quern[.-]/;
+const OWN_FILE = /^quern-(root|data-\d+\.qtx)$/;
 
 /** The name under which OPFS reports the same trouble. */
 const ERROR_NAMES: Record<string, string> = {

@@ -57,7 +57,7 @@ export default {
   async 'rows may differ in their columns and types'(db) {
     const rows = Array.from({ length: 100_000 }, (_, a) => ({ a }));
     await db.import('t', [...rows, { b: 'late', a: 0.5 }]);
-    same(await rowsOf(db, 'from t where a < 1'), [
+    same(await rowsOf(db, 'select * from t where a < 1'), [
       { a: 0, b: null },
       { a: 0.5, b: 'late' },
     ]);
@@ -127,7 +127,7 @@ export default {
     const stored = await db.table('t').describe();
     const file = await exported(db, 't', { format: 'qtx' });
     same(await db.attach('copy', file), { ...stored, name: 'copy', bytes: file.size, attached: true });
-    const sql = (table) => `select bucket, count(*) n, max(label) top from ${table} group by all order by bucket`;
+    const sql = (table) => `select bucket, count(*) n, max(label) most from ${table} group by all order by bucket`;
     same(await rowsOf(db, sql('copy')), await rowsOf(db, sql('t')));
     same((await db.usage()).bytes, stored.bytes);
 
