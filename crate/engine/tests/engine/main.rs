@@ -1,0 +1,5 @@
+mod catalog;
+mod crashes;
+mod disk;
+mod operators;
+mod support;
