@@ -7,6 +7,7 @@ use std::any::TypeId;
 
 use sqlparser::ast::{Expr, UnaryOperator};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
@@ -61,8 +62,18 @@ impl Dialect for Quern {
         supports_trailing_commas()
     }
 
+    fn supports_string_escape_constant(&self) -> bool {
+        true
+    }
+
     fn supports_in_empty_list(&self) -> bool {
         true
+    }
+
+    /// The parser tries any other keyword again as a name when what it begins is malformed, which hides the real error.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        matches!(keyword, Keyword::NOT | Keyword::CASE | Keyword::CAST | Keyword::TRY_CAST)
+            || DuckDbDialect.is_reserved_for_identifier(keyword)
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
@@ -76,7 +87,7 @@ impl Dialect for Quern {
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
         match parser.peek_token_ref().token {
             Token::Caret => Some(Ok(POWER)),
-            Token::StringConcat | Token::CaretAt => Some(Ok(OTHER_OPERATORS)),
+            Token::StringConcat => Some(Ok(OTHER_OPERATORS)),
             _ => None,
         }
     }

@@ -12,6 +12,7 @@ mod read;
 mod relation;
 mod select;
 mod term;
+mod tokens;
 mod types;
 
 use std::sync::Arc;

@@ -8,17 +8,16 @@ use quern_store::{Error, Result, bail, error, same_name};
 use sqlparser::ast;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 use crate::dialect::Quern;
+use crate::tokens::{add_select_lists, check_chains, free_names, keyword, number_parameters, respell};
 use crate::{Params, clock};
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_TOKENS: usize = 1_000_000;
 /// Of parentheses, calls and subqueries. The parser takes several kilobytes of stack for each level.
 pub const MAX_NESTING: usize = 100;
-/// The parser chains operators without recursion, but its tree is dropped by recursion.
-const MAX_CHAIN: usize = 10_000;
 
 pub const START: Location = Location { line: 1, column: 1 };
 
@@ -72,6 +71,9 @@ pub fn parse<'a>(text: &str, params: &'a Params) -> Result<(Statement, Source<'a
     }
     check_chains(&tokens)?;
     number_parameters(&mut tokens, params)?;
+    respell(&mut tokens);
+    free_names(&mut tokens);
+    let tokens = add_select_lists(tokens);
 
     let keywords = tokens.iter().filter_map(|token| Some((keyword(&token.token)?, token.span.start))).collect();
     let source = Source { params, keywords, now: clock::now(), copied: Cell::new(0) };
@@ -80,14 +82,6 @@ pub fn parse<'a>(text: &str, params: &'a Params) -> Result<(Statement, Source<'a
     // A subquery counts as two of the parser's levels.
     let mut parser = Parser::new(&Quern).with_recursion_limit(MAX_NESTING + 2).with_tokens_with_locations(tokens);
     Ok((statement(&mut parser).placed(end)?, source))
-}
-
-fn keyword(token: &Token) -> Option<Keyword> {
-    if let Token::Word(word) = token {
-        Some(word.keyword).filter(|&keyword| keyword != Keyword::NoKeyword)
-    } else {
-        None
-    }
 }
 
 /// Only queries go to the parser, which leaves its grammar for all other statements out of the download.
@@ -112,6 +106,7 @@ fn statement(parser: &mut Parser) -> Result<Statement> {
     match &next.token {
         Token::EOF => Ok(Statement { query, explain }),
         _ if ended => Err(error!(Unsupported, "several statements in one call are not supported")),
+        token if keyword(token) == Some(Keyword::USING) => Err(error!(Unsupported, "USING SAMPLE is not supported")),
         token => Err(error!(Syntax, "expected the end of the query, found {token}")),
     }
     .placed(next.span.start)
@@ -127,73 +122,12 @@ fn syntax_error(failure: ParserError, parser: &Parser) -> Error {
         Some((message, Location { line: line.parse().ok()?, column: column.parse().ok()? }))
     });
     let (message, place) = split.unwrap_or((&message, parser.peek_token_ref().span.start));
-    let message =
-        message.replacen("Expected: ", "expected ", 1).replacen("found: EOF", "found the end of the query", 1);
+    let message = message.replacen("Expected:", "Expected", 1).replacen("Expected", "expected", 1).replacen(
+        "found: EOF",
+        "found the end of the query",
+        1,
+    );
     error!(Syntax, "{}", message.replacen("found: ", "found ", 1)).placed(place)
-}
-
-/// Bounds the depth of the tree before there is one. An item of a list is at most as deep as its operators and
-/// keywords are many, plus the deepest of the brackets in it.
-fn check_chains(tokens: &[TokenWithSpan]) -> Result<()> {
-    #[derive(Default)]
-    struct Group {
-        is_case: bool,
-        operators: usize,
-        inner: usize,
-        earlier_items: usize,
-    }
-    let (mut group, mut outer, mut set_operations) = (Group::default(), Vec::new(), 0);
-    let mut after_period = false;
-    for TokenWithSpan { token, span } in tokens {
-        let keyword = keyword(token).filter(|_| !after_period);
-        after_period = *token == Token::Period;
-        let depth = group.earlier_items.max(group.operators + group.inner);
-        match (token, keyword, group.is_case) {
-            (Token::LParen | Token::LBracket | Token::LBrace, ..) | (_, Some(Keyword::CASE), _) => {
-                group.operators += 1;
-                outer.push(std::mem::replace(&mut group, Group { is_case: keyword.is_some(), ..Group::default() }));
-            }
-            (Token::RParen | Token::RBracket | Token::RBrace, ..) | (_, Some(Keyword::END), true) => {
-                group = outer.pop().unwrap_or_default();
-                group.inner = group.inner.max(depth);
-            }
-            (Token::Comma, ..) | (_, Some(Keyword::WHEN), true) => {
-                group = Group { is_case: group.is_case, earlier_items: depth, ..Group::default() };
-            }
-            (_, Some(Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS), _) => set_operations += 1,
-            (Token::Word(_), None, _) => {}
-            (Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) | Token::Period, ..) => {}
-            _ => group.operators += 1,
-        }
-        if outer.len() > MAX_NESTING {
-            return Err(too_nested().placed(span.start));
-        }
-        if group.operators + group.inner + set_operations > MAX_CHAIN {
-            let error =
-                error!(Limit, "an expression chains over {MAX_CHAIN} operators and keywords; use IN for a list");
-            return Err(error.placed(span.start));
-        }
-    }
-    Ok(())
-}
-
-/// Turns each `?` into `$n`, since clauses are not read in the order in which they are written.
-fn number_parameters(tokens: &mut [TokenWithSpan], params: &Params) -> Result<()> {
-    let mut highest = 0;
-    for token in tokens {
-        if let Token::Placeholder(name) = &mut token.token {
-            if name == "?" {
-                *name = format!("${}", highest + 1);
-            }
-            highest = highest.max(name[1..].parse::<u32>().map_or(0, u64::from));
-        }
-    }
-    match params {
-        Params::Positional(values) if values.len() as u64 != highest && !values.is_empty() => {
-            bail!(Argument, "the query takes {highest} parameters by position, and was given {}", values.len())
-        }
-        _ => Ok(()),
-    }
 }
 
 impl Source<'_> {
@@ -224,7 +158,9 @@ impl Source<'_> {
     pub fn unsupported(&self, name: &str, from: Location) -> Error {
         let first = name.split(' ').next().unwrap_or_default();
         let wanted = keyword(&Token::make_keyword(first));
-        let found = self.keywords.iter().find(|&&(keyword, place)| Some(keyword) == wanted && place >= from);
+        // A SELECT at `from` itself is the one that holds the construct.
+        let is_later = |place| place > from || place == from && wanted != Some(Keyword::SELECT);
+        let found = self.keywords.iter().find(|&&(keyword, place)| Some(keyword) == wanted && is_later(place));
         error!(Unsupported, "{name} is not supported").placed(found.map_or(from, |(_, place)| *place))
     }
 

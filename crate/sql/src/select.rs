@@ -190,6 +190,12 @@ impl<'a> Select<'a> {
                     };
                     items.push(Item { term, name, aliased: false });
                 }
+                // The parser does not know this operator.
+                SelectItem::ExprWithAlias { alias, .. }
+                    if alias.quote_style.is_none() && same_name(&alias.value, "isnull") =>
+                {
+                    return Err(error!(Unsupported, "ISNULL is not supported; write IS NULL").placed(alias.span.start));
+                }
                 SelectItem::ExprWithAlias { expr, alias } => {
                     let term = reader.read(expr)?;
                     items.push(Item { term, name: alias.value.clone(), aliased: true });

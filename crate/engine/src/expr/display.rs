@@ -87,7 +87,7 @@ impl fmt::Display for Shown<'_> {
             Kind::Call(function, arguments) if !is_operator(function.name) => self.call(f, function.name, arguments),
             _ if self.nested => write!(f, "({})", self.part(self.expr, false)),
             Kind::Call(function, arguments) => match &arguments[..] {
-                [only] => write!(f, "{}{}", function.name, operand(only)),
+                [only] => write!(f, "{}({})", function.name, self.part(only, false)),
                 _ => self.list(f, arguments, &format!(" {} ", function.name), true),
             },
             Kind::Compare(op, left, right) => write!(f, "{} {} {}", operand(left), op.symbol(), operand(right)),

@@ -12,6 +12,8 @@ mod interval;
 mod kernels;
 mod pattern;
 mod predicate;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -45,7 +45,7 @@ fn skip_back(mut text: &[u8], characters: usize) -> Option<&[u8]> {
     Some(text)
 }
 
-/// Compares in line: the texts are short and mostly differ at once, so a call to `memcmp` costs more.
+/// Compares as far as the shorter goes, in line: the texts are short and mostly differ at once, so a call to `memcmp` costs more.
 fn same(a: &[u8], b: &[u8]) -> bool {
     a.iter().zip(b).all(|(a, b)| a == b)
 }
@@ -137,6 +137,17 @@ impl Pattern {
         let texts = lowered.as_ref().unwrap_or(texts);
         let (offsets, bytes) = (texts.value_offsets(), texts.value_data());
         let text = |row: usize| &bytes[offsets[row] as usize..offsets[row + 1] as usize];
+        if let [first, last] = &self.segments[..]
+            && let (Some(prefix), Some(suffix)) = (first.as_plain(), last.as_plain())
+        {
+            let (prefix, suffix) = (prefix.as_bytes(), suffix.as_bytes());
+            return BooleanBuffer::collect_bool(texts.len(), |row| {
+                let text = text(row);
+                text.len() >= prefix.len() + suffix.len()
+                    && same(text, prefix)
+                    && same(&text[text.len() - suffix.len()..], suffix)
+            });
+        }
         let unanchored = match &self.segments[..] {
             [first, middle @ .., last] if first.as_plain() == Some("") && last.as_plain() == Some("") => middle,
             _ => &[],

@@ -233,13 +233,16 @@ impl Expr {
     pub fn in_list(self, list: Vec<Expr>) -> Result<Expr> {
         let (mut values, mut others, mut has_set) = (Vec::with_capacity(list.len()), Vec::new(), false);
         let mut operand = self;
-        // As in an equality, text is read as the type that it is compared with.
-        if let Some(item) = list.iter().find(|item| !matches!(item.ty, Type::Text | Type::Null))
-            && operand.ty == Type::Text
-        {
-            operand = operand.adapt(item.ty)?;
-        }
+        // As in an equality, text is read as the type of what it is compared with, which here is all the rest.
+        let typed: Vec<&Expr> = [&operand].into_iter().chain(&list).filter(|item| item.ty != Type::Text).collect();
+        let shared = coerce::common_type(&typed, "IN").ok().filter(|ty| !matches!(ty, Type::Null | Type::Any));
+        let read = |item: Expr| match shared {
+            Some(ty) if item.ty == Type::Text => item.adapt(ty),
+            _ => Ok(item),
+        };
+        operand = read(operand)?;
         for item in list {
+            let item = read(item)?;
             if item.as_literal().is_none_or(Value::is_null) || matches!(operand.ty, Type::Null | Type::Interval) {
                 others.push(item);
                 continue;

@@ -114,6 +114,10 @@ impl Reader<'_> {
     #[inline(never)]
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Term> {
         let parts = self.parts(function)?;
+        // A column called `current_date` hides the clock.
+        if let (FunctionArguments::None, Some(index)) = (&function.args, self.relation.find(&parts.name)) {
+            return Ok(self.relation.column(index, self.place));
+        }
         let (shape, place, keys) = (self.shape(&parts, function.filter.is_some())?, self.place, self.keys);
         if matches!(shape, Shape::Aggregate { .. }) {
             self.keys = None;
@@ -172,6 +176,15 @@ impl Reader<'_> {
                 last_field: None,
                 fractional_seconds_precision: None,
             }) => {
+                // In `INTERVAL '2' quarters` the parser takes a unit that it does not know for an alias.
+                if let (None, E::Value(value)) = (leading_field, &**value)
+                    && Expr::number(value.to_string().trim_matches(['\'', ' '])).is_some()
+                {
+                    bail!(
+                        Syntax,
+                        "INTERVAL {value} needs a unit that is known here; write it as in INTERVAL '2 decades'"
+                    );
+                }
                 let cast = Shape::Cast { ty: Type::Interval, lenient: false };
                 self.node(
                     leading_field.as_ref().map_or(cast, |unit| Shape::Interval(unit.to_string())),

@@ -164,7 +164,6 @@ impl<'a> Reader<'a> {
         Ok(self.constant(match value {
             ast::Value::Number(digits, false) => number(digits)?,
             ast::Value::SingleQuotedString(text)
-            | ast::Value::EscapedStringLiteral(text)
             | ast::Value::NationalStringLiteral(text)
             | ast::Value::DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => Expr::text(text),
             ast::Value::Boolean(value) => Expr::boolean(*value),

@@ -52,8 +52,8 @@ pub const DEFINITIONS: &[Definition] = &[
         pair!(Double as f64, |a, b| a - b),
         form(&[Date, Date], Integer, arithmetic::subtract),
         fallible(&[Date, Integer], Date, arithmetic::subtract),
-        fallible(&[Timestamp, Timestamp], Interval, time::elapsed),
         fallible(&[Timestamp, Interval], Timestamp, time::shift),
+        fallible(&[Timestamp, Timestamp], Interval, time::elapsed),
         fallible(&[Time, Interval], Time, time::shift),
         fallible(&[Interval, Interval], Interval, time::shift),
         fallible(&[Interval], Interval, time::stretch),
@@ -68,7 +68,7 @@ pub const DEFINITIONS: &[Definition] = &[
         .with_forms(&[pair!(Double as f64, |a, b| a / b)]),
     ruled("% mod", "The remainder, with the sign of the dividend.", EXACT_PAIR, exact)
         .with_forms(&[pair!(Double as f64, |a, b| a % b)]),
-    plain("pow power ^", "Raises to a power.", &[pair!(Double as f64, f64::powf)]),
+    plain("pow power ^ **", "Raises to a power.", &[pair!(Double as f64, f64::powf)]),
     plain("&", "Bitwise and.", &[pair!(Integer as i64, |a, b| a & b)]),
     plain("|", "Bitwise or.", &[pair!(Integer as i64, |a, b| a | b)]),
     plain("xor", "Bitwise exclusive or.", &[pair!(Integer as i64, |a, b| a ^ b)]),

@@ -48,7 +48,7 @@ pub const DEFINITIONS: &[Definition] = &[
         &[form(&[Text, Text], Integer, text::position)],
     ),
     ruled("contains", "Whether the first text holds the second.", HAS, has),
-    ruled("starts_with prefix ^@", "Whether it starts with the second.", HAS, has),
+    ruled("starts_with prefix", "Whether it starts with the second.", HAS, has),
     ruled("ends_with suffix", "Whether it ends with the second.", HAS, has),
     plain(
         "split_part",

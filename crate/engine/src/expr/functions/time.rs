@@ -79,6 +79,9 @@ pub const DEFINITIONS: &[Definition] = &[
     ruled("strftime", "As text in a constant format.", "(date or timestamp, format) → text", format),
     ruled("dayname", "The weekday's English name.", "(date or timestamp) → text", format),
     ruled("monthname", "The month's English name.", "(date or timestamp) → text", format),
+    ruled("date", "The same as a cast to date.", "(T) → date", |_, arguments| {
+        (arguments.len() == 1).then(|| arguments.remove(0).cast(Date)).transpose()
+    }),
     plain("make_date", "From year, month and day.", &[fallible(&[Integer; 3], Date, time::make)]),
     plain("make_time", "From hour, minute and second.", &[fallible(&[Integer, Integer, Double], Time, time::make)]),
     plain(

@@ -1,0 +1,75 @@
+//! A database that takes and gives values as text.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use arrow_array::StringArray;
+use arrow_array::cast::AsArray;
+use futures::executor::block_on;
+use quern_engine::expr::Expr;
+use quern_engine::runtime::NativeHost;
+use quern_engine::{Call, Cursor, Database, DatabaseOptions, Switches, WriteMode};
+use quern_sql::Params;
+use quern_store::storage::MemoryDirectory;
+use quern_store::{Batch, Field, Result, Type};
+
+pub struct Session(Database);
+
+#[derive(Debug, PartialEq)]
+pub struct Answer {
+    pub fields: Vec<Field>,
+    /// Cells are joined by ` | `.
+    pub rows: Vec<String>,
+}
+
+fn call(switches: Switches) -> Rc<Call> {
+    Call::new(NativeHost::new(2), switches)
+}
+
+impl Session {
+    pub fn new() -> Session {
+        Session(block_on(Database::open(Rc::new(MemoryDirectory::default()), DatabaseOptions::default())).unwrap())
+    }
+
+    /// `definition` is `name (column type, ...)`, and the rows are as in an [`Answer`].
+    pub fn create(&self, definition: &str, rows: &[&str]) {
+        let (name, columns) = definition.strip_suffix(')').unwrap().split_once(" (").unwrap();
+        let mut writer = block_on(self.0.writer(name, WriteMode::Create, call(Switches::default()))).unwrap();
+        let mut arrays = Vec::new();
+        for (index, column) in columns.split(", ").enumerate() {
+            let (name, ty) = column.rsplit_once(' ').unwrap();
+            let ty = quern_sql::parse_type(ty).unwrap();
+            writer.add_column(Field::new(name.trim_matches('"'), ty)).unwrap();
+            let cells = rows.iter().map(|row| row.split(" | ").nth(index).unwrap());
+            let texts: StringArray = cells.map(|cell| (cell != "NULL").then(|| cell.replace("(empty)", ""))).collect();
+            let batch = Batch::new(vec![Arc::new(texts)], rows.len());
+            arrays.push(Expr::column(0, Type::Text).cast(ty).unwrap().eval(&batch).unwrap());
+        }
+        let pushed = block_on(writer.push(Batch::new(arrays, rows.len())));
+        block_on(writer.finish(pushed)).unwrap();
+    }
+
+    pub fn run(&self, sql: &str, params: &Params, switches: Switches) -> Result<Answer> {
+        let call = call(switches);
+        let query = block_on(quern_sql::plan(&self.0, sql, params, &call))?;
+        let mut cursor = Cursor::open(&self.0, query.plan, call)?;
+        let mut rows = Vec::new();
+        while let Some(batch) = block_on(cursor.next())? {
+            let print = |(index, field): (usize, &Field)| Expr::column(index, field.ty).cast(Type::Text)?.eval(&batch);
+            let columns = query.fields.iter().enumerate().map(print).collect::<Result<Vec<_>>>()?;
+            rows.extend((0..batch.rows).map(|row| {
+                let cells = columns.iter().map(|column| match column.as_string::<i32>().value(row) {
+                    _ if column.is_null(row) => "NULL",
+                    "" => "(empty)",
+                    text => text,
+                });
+                cells.collect::<Vec<_>>().join(" | ")
+            }));
+        }
+        Ok(Answer { fields: query.fields, rows })
+    }
+
+    pub fn rows(&self, sql: &str, params: &Params) -> Result<Vec<String>> {
+        Ok(self.run(sql, params, Switches::default())?.rows)
+    }
+}
