@@ -12,6 +12,8 @@ use web_sys::{AbortController, AbortSignal};
 use crate::js::settle;
 use crate::receive::{SentBatch, receive};
 
+const WORD: usize = 8;
+
 #[wasm_bindgen]
 extern "C" {
     /// `RangeReader` of `web/worker/ranges.ts`.
@@ -124,12 +126,19 @@ impl ByteStream for Incoming {
         }
         let length = self.rest.length();
         let count = wanted.clamp(1, length as usize);
-        if into.try_reserve(count).is_err() {
+        if into.try_reserve(count + WORD).is_err() {
             bail!(Memory, "there is no memory left to read the source into");
         }
-        self.rest.subarray(0, count as u32).copy_to_uninit(&mut into.spare_capacity_mut()[..count]);
-        // SAFETY: `copy_to_uninit` has just filled the `count` bytes after the vector's length. Zeroing them first
-        // would be a second pass over every byte imported.
+        // V8 copies into shared memory a byte at a time, nine times slower, unless both ends are aligned alike.
+        let spare = into.spare_capacity_mut();
+        let misalignment = (self.rest.byte_offset() as usize).wrapping_sub(spare.as_ptr().addr()) % WORD;
+        let shift = if cfg!(feature = "threads") { misalignment } else { 0 };
+        self.rest.subarray(0, count as u32).copy_to_uninit(&mut spare[shift..shift + count]);
+        if shift > 0 {
+            spare.copy_within(shift..shift + count, 0);
+        }
+        // SAFETY: the `count` bytes after the vector's length have just been filled. Zeroing them first would be one
+        // more pass over every byte imported.
         unsafe { into.set_len(into.len() + count) };
         self.rest = self.rest.subarray(count as u32, length);
         Ok(count)
