@@ -77,12 +77,9 @@ export class HttpRanges {
       if (bytes.length === length || bytes.length === 0 || end >= (this.#size ?? 0)) return bytes;
       // Some servers cap the size of a range.
       const all = new ByteWriter(length);
-      for (
-        let more = bytes;
-        more.length > 0;
-        more = await this.#fetchRange(offset + all.length, length - all.length, signal)
-      ) {
+      for (let more = bytes; more.length > 0; ) {
         all.bytes(more);
+        more = await this.#fetchRange(offset + all.length, length - all.length, signal);
       }
       return all.view();
     } catch (error) {

@@ -1,5 +1,6 @@
 //! Errors and small values on their way to and from JavaScript.
 
+use futures::TryFutureExt;
 use js_sys::futures::JsFuture;
 use js_sys::{Object, Promise, Reflect};
 use quern_store::{Code, Error, Result, error};
@@ -52,6 +53,9 @@ pub fn error_from_js(thrown: &JsValue, fallback: Code) -> Error {
 }
 
 /// Waits for a promise of the worker's, which rejects with a `QuernError`.
-pub async fn settle(promise: Promise) -> Result<JsValue> {
-    JsFuture::from(promise).await.map_err(|thrown| error_from_js(&thrown, Code::Internal))
+///
+/// The rejection counts as handled from this call on, even if the future is never polled. One that nothing handled
+/// would be taken for a trap.
+pub fn settle(promise: Promise) -> impl Future<Output = Result<JsValue>> {
+    JsFuture::from(promise).map_err(|thrown| error_from_js(&thrown, Code::Internal))
 }

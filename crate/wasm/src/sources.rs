@@ -79,10 +79,10 @@ impl ReadAt for Attached {
         'into: 'future,
     {
         let controller = AbortController::new().expect("every host has AbortController");
-        let reply = self.reader.request(offset as f64, into.len(), &controller.signal());
+        let reply = settle(self.reader.request(offset as f64, into.len(), &controller.signal()));
         let mut in_flight = InFlight(Some(controller));
         Box::pin(async move {
-            let bytes: Uint8Array = settle(reply).await?.unchecked_into();
+            let bytes: Uint8Array = reply.await?.unchecked_into();
             in_flight.finish();
             let count = bytes.length() as usize;
             bytes.copy_to(&mut into[..count]);
