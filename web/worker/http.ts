@@ -118,22 +118,26 @@ export class HttpRanges {
     if (this.#whole) return this.#whole.subarray(offset, offset + length);
     if (length === 0 || offset >= (this.#size ?? Infinity)) return new Uint8Array();
 
-    const response = await request(this.#source, this.#page, signal, `bytes=${offset}-${offset + length - 1}`);
+    const range = `bytes=${offset}-${offset + length - 1}`;
+    // Chromium fails a request for a range outright if the reply is compressed, and does not say why.
+    const response = await request(this.#source, this.#page, signal, range).catch((error) =>
+      this.#givesRanges || error?.code !== 'network' ? Promise.reject(error) : undefined,
+    );
     try {
-      if (response.status === 416) {
+      if (response?.status === 416) {
         if (this.#givesRanges) throw this.#changed();
         return new Uint8Array();
       }
-      if (response.status !== 206) {
+      if (response && response.status !== 206) {
         await this.#keepWhole(response, 'ignores the Range header');
       } else {
-        const bytes = await this.#readRange(response, offset, length);
+        const bytes = response && (await this.#readRange(response, offset, length));
         if (bytes) return bytes;
         signal.throwIfAborted();
-        await this.#keepWhole(await request(this.#source, this.#page, signal), 'compresses or garbles ranges');
+        await this.#keepWhole(await request(this.#source, this.#page, signal), 'compresses, garbles or drops ranges');
       }
     } finally {
-      discard(response);
+      if (response) discard(response);
     }
     return this.#fetchRange(offset, length, signal);
   }
