@@ -5,7 +5,7 @@ import { writeResult } from './results.mjs';
 
 const TOP = 25;
 /** Where a thread sits when it has nothing to do. */
-const WAITING = /^\((idle|program)\)$|futex|Condvar|::park|rayon_core::sleep/;
+const WAITING = /^\((idle|program)\)$|futex_wait/;
 
 /** Runs `work`, saves a .cpuprofile for each worker, and prints the functions with the most self time. */
 export async function profile(page, label, work) {
@@ -25,7 +25,7 @@ export async function profile(page, label, work) {
   const profiles = workerProfiles(events.flat());
   const paths = profiles.map((each, i) => writeResult(`${label}-${i}.cpuprofile`, each));
   printTop(label, profiles);
-  console.error(`saved ${paths.join(' ')}\n`);
+  console.error(`saved ${paths.join(' ')}`);
   return value;
 }
 
@@ -52,24 +52,36 @@ function workerProfiles(events) {
     });
 }
 
+/** A Rust name without its crates' hashes, or the modules in front of types and functions. */
+const shorten = (name) =>
+  name.replace(/\[[0-9a-f]{8,}\]/g, '').replace(/(?<![\w:])(?:[a-z_0-9]+::)+(?=[A-Z]|\w+::\w)/g, '');
+
+const add = (totals, key, ms) => totals.set(key, (totals.get(key) ?? 0) + ms);
+const largestFirst = (totals) => [...totals].sort((a, b) => b[1] - a[1]);
+
 function printTop(label, profiles) {
   const selfMs = new Map();
+  const callers = new Map();
   const threads = profiles.map(({ nodes, samples, timeDeltas, startTime, endTime }) => {
-    const names = new Map(nodes.map(({ id, callFrame }) => [id, callFrame.functionName || '(anonymous)']));
+    const byId = new Map(nodes.map((node) => [node.id, node]));
+    const nameOf = (id) => byId.get(id)?.callFrame.functionName || '(anonymous)';
     let busy = 0;
     for (const [i, id] of samples.entries()) {
-      const name = names.get(id);
+      const name = nameOf(id);
       if (WAITING.test(name)) continue;
       const ms = (timeDeltas[i + 1] ?? 0) / 1000;
-      selfMs.set(name, (selfMs.get(name) ?? 0) + ms);
+      add(selfMs, name, ms);
+      if (!callers.has(name)) callers.set(name, new Map());
+      add(callers.get(name), nameOf(byId.get(id).parent), ms);
       busy += ms;
     }
     return `${busy.toFixed(0)} of ${((endTime - startTime) / 1000).toFixed(0)} ms`;
   });
   const total = [...selfMs.values()].reduce((sum, ms) => sum + ms, 0);
-  console.error(`\nProfile of ${label}. Workers busy: ${threads.join(', ')}`);
-  for (const [name, ms] of [...selfMs].sort((a, b) => b[1] - a[1]).slice(0, TOP)) {
-    const share = ((100 * ms) / total).toFixed(1);
-    console.error(`${share.padStart(6)}% ${ms.toFixed(0).padStart(6)} ms  ${name.slice(0, 160)}`);
+  console.error(`\nProfile of ${label}: self time, function <- main caller. Workers busy: ${threads.join(', ')}`);
+  for (const [name, ms] of largestFirst(selfMs).slice(0, TOP)) {
+    const figures = `${((100 * ms) / total).toFixed(1).padStart(5)}% ${ms.toFixed(0).padStart(6)} ms`;
+    const [[caller]] = largestFirst(callers.get(name));
+    console.error(`${figures}  ${shorten(name).slice(0, 150)}  <- ${shorten(caller).slice(0, 70)}`);
   }
 }

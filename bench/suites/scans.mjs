@@ -54,7 +54,8 @@ async function measureQuery(lab, { page, step }, mode, table, query) {
 
   if (lab.options.profile && !isPeer(mode)) {
     const repeat = () => step('repeat', statementsOf(query, 0, table.rows), PROFILE_MS);
-    await profile(page, `${mode.name}-${table.name}-${query.name}`, repeat);
+    const repeats = await profile(page, `${mode.name}-${table.name}-${query.name}`, repeat);
+    console.error(`That profile covers ${repeats} runs.\n`);
   }
 }
 
