@@ -14,11 +14,16 @@ const SHAPES = [
   { limit: 98, sql: (depth) => `select ${nested(depth, 'case when x > 0 then ', 'x', ' end')} as v from t` },
   { limit: 98, sql: (depth) => `select x as v from t where ${nested(depth, 'not ', 'x > 0', '')}` },
   { limit: 48, sql: (depth) => nested(depth, 'select max(x) as x from (', 'from t', ')') },
-  { limit: 48, sql: (depth) => nested(depth, `select x${' + x'.repeat(400)} - 400 * x as x from (`, 'from t', ')') },
+  { limit: 48, sql: (depth) => nested(depth, `select x${' + x'.repeat(190)} - 190 * x as x from (`, 'from t', ')') },
+  {
+    limit: 48,
+    sql: (depth) =>
+      `from (${nested(depth - 1, `select x${' + 1'.repeat(190)} as x from (`, 'from t', ')')}) where x > 0`,
+  },
   { limit: 495, sql: (depth) => `select ${nested(depth, '', 'x', ' + x')} from t` },
   {
     limit: 190,
-    sql: (depth) => `select ${nested(depth, '', 'x', '::text::int').slice(0, 1 + 11 * (depth >> 1))} from t`,
+    sql: (depth) => `select ${nested(depth / 2, '', 'x', '::text::int')} from t`,
   },
   { limit: 4900, sql: (depth) => `from t where ${nested(depth, '', 'x > 0', ' or x < 0')}` },
 ];

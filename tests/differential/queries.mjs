@@ -1,4 +1,5 @@
 // Random queries. One that is `ordered` has a total order; the rows of the others may come in any order.
+// One that is `perilous` must fail if it fails in DuckDB.
 
 import { Expressions } from './expressions.mjs';
 
@@ -17,6 +18,15 @@ const INEXACT = [
   'sin(small)',
   'degrees(#)',
 ];
+
+/** Operations on extreme values, which overflow in the same rows in both engines. */
+const PERILOUS =
+  `huge + medium; huge - large; huge + huge; huge * small; huge * medium; -huge; abs(huge); huge // small;
+  huge % large; huge // 7; huge % 1000; round(huge, -3); huge * 1.5; huge::double; huge::decimal(18,0); huge < wild;
+  huge = wide; huge::text::bigint; wild::bigint; wild::decimal(18,3); try_cast(wild as bigint); wild::text; round(wild, 2);
+  wild % 3; wide + amount; wide - huge; wide * rate; wide * medium; wide % 7; round(wide, 3); round(wide, -2); ceil(wide);
+  wide::bigint; wide::double; wide::decimal(18,2); try_cast(wide as decimal(20,0)); wide::text; wide > amount;
+  word::bigint; word::double; word::date; make_date(2021, small, 31); born + interval (large) month`.split(/;\s+/);
 
 export function randomQuery(random, columns) {
   const make = new Expressions(random, columns);
@@ -70,6 +80,12 @@ export function randomQuery(random, columns) {
     return { sql: `select ${list} from ${from()}${where(thinned)}`, ordered: false };
   }
 
+  function perilous() {
+    const first = random.integer(0, rows);
+    const range = `id between ${first} and ${first + random.pick([0, 3, 100])}`;
+    return { sql: `select id, ${random.pick(PERILOUS)} as v from t where ${range}`, ordered: false, perilous: true };
+  }
+
   function filter() {
     const terms = random.several(1, 3, () => make.predicate());
     const sql = `select count(*) as n, sum(id) as ids, ${aggregate()} as a from t where ${terms.join(random.pick([' and ', ' and ', ' or ']))}`;
@@ -110,5 +126,5 @@ export function randomQuery(random, columns) {
     return { sql: `${sql} order by ${keys.map((key) => key + direction()).join(', ')}${limit()}`, ordered: true };
   }
 
-  return random.pick([projection, projection, filter, filter, sorted, grouped, grouped, distinct])();
+  return random.pick([projection, projection, perilous, filter, filter, sorted, grouped, grouped, distinct])();
 }

@@ -16,14 +16,14 @@ import { randomTable, toCsv } from './tables.mjs';
 
 /** A seed's table is the one at its remainder. Each part is one append. */
 const TABLES = [
-  { parts: [0], queries: 40 },
-  { parts: [1], queries: 60 },
-  { parts: [70], queries: 300 },
-  { parts: [1500], queries: 200 },
-  { parts: [300, 1, 64, 900], queries: 150 },
-  { parts: [9000], queries: 100 },
-  { parts: [8193, 20_000, 5], queries: 100 },
-  { parts: [155_000], queries: 50 },
+  { parts: [0], queries: 80 },
+  { parts: [1], queries: 120 },
+  { parts: [70], queries: 600 },
+  { parts: [1500], queries: 400 },
+  { parts: [300, 1, 64, 900], queries: 300 },
+  { parts: [9000], queries: 200 },
+  { parts: [8193, 20_000, 5], queries: 200 },
+  { parts: [155_000], queries: 100 },
 ];
 const SWITCHES = [{ pruning: false }, { threads: false }, { pruning: false, threads: false }];
 
@@ -70,9 +70,14 @@ for (let seed = firstSeed; seed <= lastSeed; seed++) {
     const count = Number(process.env.QUERN_QUERIES ?? queries);
     const [differences, refusals] = [[], []];
     for (let index = 0; index < count && differences.length < 5; index++) {
-      const { sql, ordered } = randomQuery(random, columns);
-      const theirs = await askDuckDb(duckdb, sql).catch((error) => void refusals.push(`${sql}\n  ${error.message}`));
-      for (const options of theirs ? [{}, SWITCHES[index % SWITCHES.length]] : []) {
+      const { sql, ordered, perilous } = randomQuery(random, columns);
+      const theirs = await askDuckDb(duckdb, sql).catch((error) => error);
+      if (theirs instanceof Error) {
+        if (perilous) await assert.rejects(quern.sql(sql), { code: /overflow|conversion|argument/ }, sql);
+        else refusals.push(`${sql}\n  ${theirs.message}`);
+        continue;
+      }
+      for (const options of [{}, SWITCHES[index % SWITCHES.length]]) {
         const found = await askQuern(quern, sql, options).then((ours) => difference(ours, theirs, ordered), String);
         if (found) {
           differences.push(`${sql}\n  with ${JSON.stringify(options)}: ${found}`);

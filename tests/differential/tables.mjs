@@ -91,7 +91,7 @@ const COLUMNS = [
     extreme: true,
     counts: [10, 1e4],
     cell: (n, random) =>
-      EXTREME_DOUBLES[n % 40] ?? `${sign(random)}${random.fraction() + 1}e${random.integer(-30, 30)}`,
+      EXTREME_DOUBLES[n % 40] ?? sign(random) + (random.fraction() * 10 ** random.integer(-30, 30)).toExponential(),
   },
   { name: 'amount', type: 'decimal(9,2)', family: 'decimal', counts: [30, 1e6], cell: (n) => fixed(n * 5 - 75, 2) },
   { name: 'rate', type: 'decimal(6,4)', family: 'decimal', counts: [4, 20_000], cell: (n) => fixed(n * 25, 4) },
