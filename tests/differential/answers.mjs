@@ -14,7 +14,7 @@ function plain(value, kind) {
   if (kind === 'double') return value + 0;
   const text = String(value);
   if (kind === 'exact') return text.replace(/(\.\d*?)0*$/, '$1').replace(/\.$/, '');
-  return kind === 'timestamp' ? text.replace('T', ' ') : text;
+  return kind === 'timestamp' ? text.replace('T', ' ').replace(/^\+0*/, '') : text;
 }
 
 function answer(types, rows) {

@@ -41,6 +41,11 @@ impl Interval {
         Some(Interval { months, days, micros: self.micros.checked_add(other.micros)? })
     }
 
+    pub fn negated(self) -> Option<Interval> {
+        let (months, days) = (self.months.checked_neg()?, self.days.checked_neg()?);
+        Some(Interval { months, days, micros: self.micros.checked_neg()? })
+    }
+
     pub fn times(self, factor: i64) -> Option<Interval> {
         let scaled = |count: i32| i32::try_from(i64::from(count).checked_mul(factor)?).ok();
         Some(Interval {

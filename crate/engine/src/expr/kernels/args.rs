@@ -12,6 +12,9 @@ use crate::expr::{Expr, Kind, coerce};
 /// The most text that one function may make of one batch.
 const MAX_TEXT: usize = 1 << 28;
 
+/// The longest text that [`append`] copies in line.
+const SHORT: usize = 32;
+
 /// Why a row has no value. It is cheap to make, since `TRY_CAST` may meet one in every row.
 #[derive(Clone, Copy)]
 pub struct Fault(pub Code, pub &'static str);
@@ -152,10 +155,12 @@ impl<'a> Args<'a> {
 
     /// Has `write` append the text or bytes of each row that needs them.
     pub fn each_text(&self, write: &mut dyn FnMut(usize, &mut Vec<u8>) -> Outcome) -> Result<ArrayRef> {
-        let (mut bytes, mut offsets) = (Vec::new(), Vec::with_capacity(self.rows + 1));
+        let (mut bytes, mut offsets) = (Vec::with_capacity(16 * self.rows), Vec::with_capacity(self.rows + 1));
         let nulls = self.visit(&mut |row| {
             let start = bytes.len();
-            offsets.resize(row + 1, start as i32);
+            while offsets.len() <= row {
+                offsets.push(start as i32);
+            }
             write(row, &mut bytes).inspect_err(|_| bytes.truncate(start))?;
             if bytes.len() > MAX_TEXT { Err(TOO_LONG) } else { Ok(()) }
         })?;
@@ -164,7 +169,35 @@ impl<'a> Args<'a> {
     }
 }
 
+/// Appends bytes. In wasm a copy of unknown length is a call into the host, so a short one is made of two copies of a
+/// fixed length, which overlap.
+#[inline]
+pub fn append(out: &mut Vec<u8>, bytes: &[u8]) {
+    #[inline(always)]
+    fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        if let (Some(first), Some(last)) = (from.first_chunk::<N>(), from.last_chunk::<N>()) {
+            to[..N].copy_from_slice(first);
+            to[from.len() - N..][..N].copy_from_slice(last);
+        }
+    }
+    let start = out.len();
+    if bytes.len() > SHORT || out.capacity() - start < SHORT {
+        return out.extend_from_slice(bytes);
+    }
+    out.extend_from_slice(&[0; SHORT]);
+    let to = &mut out[start..];
+    match bytes.len() {
+        16.. => copy_ends::<16>(to, bytes),
+        8.. => copy_ends::<8>(to, bytes),
+        4.. => copy_ends::<4>(to, bytes),
+        2.. => copy_ends::<2>(to, bytes),
+        _ => copy_ends::<1>(to, bytes),
+    }
+    out.truncate(start + bytes.len());
+}
+
 /// Makes room for text that may be far longer than the operands that it is made from.
+#[inline]
 pub fn make_room(out: &mut Vec<u8>, bytes: u64) -> Outcome {
     if bytes > MAX_TEXT.saturating_sub(out.len()) as u64 {
         return Err(TOO_LONG);

@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, BooleanArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use quern_store::{Physical, Result, bail};
 
-use super::args::slices_array;
+use super::args::{append, slices_array};
 use super::compare::holds;
 use super::datum::nulls_of;
 use super::{Args, Datum, Native};
@@ -57,7 +57,7 @@ fn merge_slices(choices: &[Choice], otherwise: &Datum, rows: usize, nulls: Optio
     }
     offsets.push(0);
     for slice in chosen {
-        bytes.extend_from_slice(slice);
+        append(&mut bytes, slice);
         offsets.push(bytes.len() as i32);
     }
     slices_array(otherwise.physical(), offsets, bytes, nulls)

@@ -96,7 +96,7 @@ pub fn strftime(args: &Args) -> Result<ArrayRef> {
     args.each_text(&mut |row, out| {
         for item in &items {
             match *item {
-                Item::Plain(character) => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                Item::Plain(character) => super::text::push(out, character),
                 Item::Number(part, derive, digits) => {
                     let value = derive(parts[part as usize][row]);
                     let written = if value < 0 { digits } else { value.max(1).ilog10() + 1 };

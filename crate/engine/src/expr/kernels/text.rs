@@ -8,7 +8,7 @@ use arrow_buffer::OffsetBuffer;
 use memchr::memmem;
 use quern_store::{Code, Result};
 
-use super::args::make_room;
+use super::args::{append, make_room};
 use super::{Args, Fault};
 use crate::expr::Pattern;
 
@@ -52,13 +52,19 @@ pub fn change_case(texts: &StringArray, to_upper: bool) -> StringArray {
         (offsets.iter().map(|offset| offset - offsets[0]).collect(), all_bytes(texts).iter().map(flip).collect())
     } else {
         let (mut offsets, mut bytes) = (vec![0], Vec::with_capacity(all_bytes(texts).len()));
+        // Unicode's tables are searched by halves, and a text keeps to a few letters, so answers are remembered.
+        let mut known = [('\0', '\0'); 256];
         for text in (0..texts.len()).map(|row| texts.value(row)) {
             for character in text.chars() {
-                match character {
-                    '\0'..='\x7f' => bytes.push(flip(&(character as u8))),
-                    _ if to_upper => push(&mut bytes, upper(character)),
-                    _ => push(&mut bytes, lower(character)),
+                if character.is_ascii() {
+                    bytes.push(flip(&(character as u8)));
+                    continue;
                 }
+                let entry = &mut known[character as usize % 256];
+                if entry.0 != character {
+                    *entry = (character, if to_upper { upper(character) } else { lower(character) });
+                }
+                push(&mut bytes, entry.1);
             }
             offsets.push(bytes.len() as i32);
         }
@@ -67,8 +73,8 @@ pub fn change_case(texts: &StringArray, to_upper: bool) -> StringArray {
     StringArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), texts.nulls().cloned())
 }
 
-fn push(out: &mut Vec<u8>, character: char) {
-    out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+pub fn push(out: &mut Vec<u8>, character: char) {
+    character.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| out.push(byte));
 }
 
 pub fn case(args: &Args) -> Result<ArrayRef> {
@@ -93,7 +99,7 @@ pub fn length(args: &Args) -> Result<ArrayRef> {
 fn parts<'a>(args: &Args<'a>, part: impl Fn(&'a str, usize) -> &'a [u8]) -> Result<ArrayRef> {
     let texts = args.values[0].texts();
     args.each_text(&mut |row, out| {
-        out.extend_from_slice(part(texts.at(row), row));
+        append(out, part(texts.at(row), row));
         Ok(())
     })
 }
@@ -194,11 +200,11 @@ pub fn replace(args: &Args) -> Result<ArrayRef> {
         let mut done = 0;
         for at in occurrences(text, needle).take(if needle.is_empty() { 0 } else { usize::MAX }) {
             make_room(out, (at - done + replacement.len()) as u64)?;
-            out.extend_from_slice(&text[done..at]);
-            out.extend_from_slice(replacement);
+            append(out, &text[done..at]);
+            append(out, replacement);
             done = at + needle.len();
         }
-        out.extend_from_slice(&text[done..]);
+        append(out, &text[done..]);
         Ok(())
     })
 }
@@ -250,8 +256,8 @@ pub fn concat(args: &Args) -> Result<ArrayRef> {
         for (index, (texts, _)) in operands.iter().filter(|(_, valid)| valid.value(row)).enumerate() {
             let separator = separators.filter(|_| index > 0).map_or(&[][..], |separators| separators.at(row));
             make_room(out, (separator.len() + texts.at(row).len()) as u64)?;
-            out.extend_from_slice(separator);
-            out.extend_from_slice(texts.at(row));
+            append(out, separator);
+            append(out, texts.at(row));
         }
         Ok(())
     })
@@ -269,10 +275,10 @@ pub fn pad(args: &Args) -> Result<ArrayRef> {
         }
         let (copies, rest) = (missing / count(fill).max(1), missing % count(fill).max(1));
         make_room(out, (copies as u64 + 1).saturating_mul(fill.len() as u64))?;
-        out.extend_from_slice(if before { &[] } else { text });
-        (0..copies).for_each(|_| out.extend_from_slice(fill));
-        out.extend_from_slice(&fill[..offset(fill, rest, false)]);
-        out.extend_from_slice(if before { text } else { &[] });
+        append(out, if before { &[] } else { text });
+        (0..copies).for_each(|_| append(out, fill));
+        append(out, &fill[..offset(fill, rest, false)]);
+        append(out, if before { text } else { &[] });
         Ok(())
     })
 }
@@ -284,7 +290,7 @@ pub fn repeat(args: &Args) -> Result<ArrayRef> {
         let length = (counts.at(row).max(0) as u64).saturating_mul(text.len() as u64);
         make_room(out, length)?;
         let end = start + length as usize;
-        out.extend_from_slice(&text[..text.len().min(end - start)]);
+        append(out, &text[..text.len().min(end - start)]);
         while out.len() < end {
             out.extend_from_within(start..start + (out.len() - start).min(end - out.len()));
         }

@@ -14,8 +14,11 @@ const NO_SUCH_TIME: Fault = Fault(Code::Conversion, "there is no such time");
 
 /// Adds or subtracts the interval on the right to or from a timestamp, a time or an interval.
 pub fn shift(args: &Args) -> Result<ArrayRef> {
-    let (intervals, sign) = (args.values[1].numbers(), if args.name() == "-" { -1 } else { 1 });
-    let interval = |row| Interval::unpack(intervals.at(row)).times(sign).ok_or(OVERFLOW);
+    let (intervals, subtract) = (args.values[1].numbers(), args.name() == "-");
+    let interval = |row| match Interval::unpack(intervals.at(row)) {
+        interval if subtract => interval.negated().ok_or(OVERFLOW),
+        interval => Ok(interval),
+    };
     if args.ty(0) == Type::Interval {
         let bases = args.values[0].numbers();
         return args.each(|row| Ok(Interval::unpack(bases.at(row)).plus(interval(row)?).ok_or(OVERFLOW)?.pack()));
