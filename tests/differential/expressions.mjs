@@ -2,6 +2,8 @@
 
 const CHOICES = {
   n: ['0', '1', '2', '3', '5', '-1', '-2', '-4', '10'],
+  // DuckDB rounds a null decimal to 0 if asked to drop all its digits.
+  places: ['0', '1', '3', '10', '-1'],
   divisor: ['2', '3', '7', '-5', '100'],
   compare: ['=', '=', '<>', '<', '<=', '>', '>='],
   not: ['', '', 'not'],
@@ -101,7 +103,7 @@ const TEMPLATES = {
     '({integer} * 1.5)',
     '(-{decimal})',
     'abs({decimal})',
-    'round({decimal}, <n>)',
+    'round({decimal}, <places>)',
     'floor({decimal})',
     'ceil({decimal})',
     'trunc({decimal}, 1)',
@@ -134,7 +136,7 @@ const TEMPLATES = {
     'repeat(word, <n>)',
     'reverse({text})',
     '{integer}::text',
-    '{double}::text',
+    "replace({double}::text, '-nan', 'nan')",
     'amount::text',
     '{date}::text',
     '{timestamp}::text',

@@ -1,6 +1,5 @@
 // Random queries on random tables give DuckDB's answers, with pruning and threads on and off.
-//
-// QUERN_SEEDS=100-140 QUERN_QUERIES=2000 node --test tests/differential/random.test.mjs   runs other seeds, for longer.
+// QUERN_SEEDS (such as 100-140) and QUERN_QUERIES (for each seed) make a longer run.
 
 import assert from 'node:assert/strict';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
+use quern_store::strings::common_prefix;
 use quern_store::{Physical, Result, Type, Value, compare_doubles};
 
 use super::{Args, Datum, Native, Truth};
@@ -46,7 +47,10 @@ fn equal(left: &Datum, right: &Datum, rows: usize) -> BooleanBuffer {
         Physical::Float => test_pairs(left, right, rows, |a: f64, b| (a == b) | (a.is_nan() & b.is_nan())),
         Physical::Text | Physical::Bytes => {
             let (left, right) = (left.slices(), right.slices());
-            BooleanBuffer::collect_bool(rows, |row| left.at(row) == right.at(row))
+            BooleanBuffer::collect_bool(rows, |row| {
+                let (left, right) = (left.at(row), right.at(row));
+                left.len() == right.len() && common_prefix(left, right) == left.len()
+            })
         }
     }
 }

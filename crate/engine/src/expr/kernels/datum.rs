@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, PrimitiveArray, StringArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
+use quern_store::strings::Strings;
 use quern_store::{Physical, Type, Value};
 
 /// A value for each row, or one for all of them, held as an array of one.
@@ -43,7 +44,7 @@ pub struct View<Source> {
     mask: usize,
 }
 
-pub type Slices<'a> = View<(&'a [i32], &'a [u8])>;
+pub type Slices<'a> = View<Strings<'a>>;
 
 #[derive(Clone, Copy)]
 pub enum Exact<'a> {
@@ -78,8 +79,7 @@ impl<'a> View<&'a StringArray> {
 impl<'a> Slices<'a> {
     #[inline]
     pub fn at(self, row: usize) -> &'a [u8] {
-        let ((offsets, bytes), row) = (self.source, row & self.mask);
-        &bytes[offsets[row] as usize..offsets[row + 1] as usize]
+        self.source.get(row & self.mask)
     }
 }
 
@@ -151,10 +151,7 @@ impl Datum {
 
     /// The bytes of text or binary.
     pub fn slices(&self) -> Slices<'_> {
-        self.view(match self.array.as_string_opt::<i32>() {
-            Some(texts) => (texts.value_offsets(), texts.value_data()),
-            None => (self.array.as_binary::<i32>().value_offsets(), self.array.as_binary::<i32>().value_data()),
-        })
+        self.view(Strings::of(&self.array))
     }
 }
 

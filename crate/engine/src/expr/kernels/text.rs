@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_buffer::OffsetBuffer;
 use memchr::memmem;
+use quern_store::strings::Strings;
 use quern_store::{Code, Result};
 
 use super::args::{append, make_room};
@@ -20,11 +21,6 @@ pub fn is_boundary(byte: u8) -> bool {
 
 fn count(text: &[u8]) -> i64 {
     text.iter().filter(|&&byte| is_boundary(byte)).count() as i64
-}
-
-/// The bytes of all the texts, end to end.
-fn all_bytes(texts: &StringArray) -> &[u8] {
-    &texts.value_data()[texts.value_offsets()[0] as usize..texts.value_offsets()[texts.len()] as usize]
 }
 
 /// Unicode's simple mapping, which takes one character to one character whatever stands beside it.
@@ -45,13 +41,14 @@ fn upper(character: char) -> char {
 }
 
 pub fn change_case(texts: &StringArray, to_upper: bool) -> StringArray {
+    let all = Strings::of(texts).bytes();
     let first = if to_upper { b'a' } else { b'A' };
     let flip = |&byte: &u8| byte ^ (u8::from(byte.wrapping_sub(first) < 26) << 5);
-    let (offsets, bytes): (Vec<i32>, Vec<u8>) = if all_bytes(texts).is_ascii() {
+    let (offsets, bytes): (Vec<i32>, Vec<u8>) = if all.is_ascii() {
         let offsets = texts.value_offsets();
-        (offsets.iter().map(|offset| offset - offsets[0]).collect(), all_bytes(texts).iter().map(flip).collect())
+        (offsets.iter().map(|offset| offset - offsets[0]).collect(), all.iter().map(flip).collect())
     } else {
-        let (mut offsets, mut bytes) = (vec![0], Vec::with_capacity(all_bytes(texts).len()));
+        let (mut offsets, mut bytes) = (vec![0], Vec::with_capacity(all.len()));
         // Unicode's tables are searched by halves, and a text keeps to a few letters, so answers are remembered.
         let mut known = [('\0', '\0'); 256];
         for text in (0..texts.len()).map(|row| texts.value(row)) {
@@ -82,12 +79,12 @@ pub fn case(args: &Args) -> Result<ArrayRef> {
 }
 
 pub fn byte_length(args: &Args) -> Result<ArrayRef> {
-    let (offsets, _) = args.values[0].slices().source;
+    let offsets = Strings::of(&args.values[0].array).offsets;
     args.numbers(offsets.iter().zip(&offsets[1..]).map(|(start, end)| i64::from(end - start)).collect::<Vec<_>>())
 }
 
 pub fn length(args: &Args) -> Result<ArrayRef> {
-    if all_bytes(args.values[0].array.as_string()).is_ascii() {
+    if Strings::of(&args.values[0].array).bytes().is_ascii() {
         return byte_length(args);
     }
     let texts = args.values[0].slices();
@@ -113,7 +110,7 @@ fn offset(text: &[u8], index: i64, ascii: bool) -> usize {
 /// Gives a range of characters of each text. `bounds` takes the row, and a way to count the text's characters.
 #[inline]
 fn ranges(args: &Args, bounds: impl Fn(usize, &dyn Fn() -> i64) -> (i64, i64)) -> Result<ArrayRef> {
-    let ascii = all_bytes(args.values[0].array.as_string()).is_ascii();
+    let ascii = Strings::of(&args.values[0].array).bytes().is_ascii();
     parts(args, |text, row| {
         let text = text.as_bytes();
         let (start, end) = bounds(row, &|| if ascii { text.len() as i64 } else { count(text) });
