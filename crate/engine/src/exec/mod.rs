@@ -13,7 +13,6 @@ mod sort;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result};
 
@@ -61,7 +60,7 @@ fn work(plan: &Plan, context: &Context) -> Stream<Work> {
     match plan {
         Plan::Filter { input, condition } => {
             let condition = condition.clone();
-            then(work(input, context), move |batch| batch.filter(condition.eval(&batch)?.as_boolean()))
+            then(work(input, context), move |batch| batch.filter(&condition.select(&batch)?.into()))
         }
         Plan::Project { input, exprs } => {
             let exprs = exprs.clone();
