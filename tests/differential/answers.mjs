@@ -14,7 +14,10 @@ function plain(value, kind) {
   if (kind === 'double') return value + 0;
   const text = String(value);
   if (kind === 'exact') return text.replace(/(\.\d*?)0*$/, '$1').replace(/\.$/, '');
-  return kind === 'timestamp' ? text.replace('T', ' ').replace(/^\+0*/, '') : text;
+  if (kind !== 'timestamp' && kind !== 'date') return text;
+  // Quern spells far years as JavaScript does, and DuckDB with "(BC)".
+  const [, year, rest] = text.match(/^([+-]?\d+)(.*)$/);
+  return (rest.includes('(BC)') ? 1 - year : Number(year)) + rest.replace(' (BC)', '').replace('T', ' ');
 }
 
 function answer(types, rows) {
