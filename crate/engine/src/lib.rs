@@ -1,4 +1,5 @@
-//! The engine: expressions, the plan, its optimiser and operators, and the catalogue of tables.
+//! The engine. Each module uses only those after it: `import` and `export`, `write`, `exec`, `plan`, `catalog`,
+//! `expr`, `runtime`.
 
 pub mod catalog;
 pub mod exec;
@@ -8,7 +9,9 @@ pub mod import;
 pub mod plan;
 pub mod runtime;
 pub mod suggest;
+pub mod write;
 
-pub use catalog::{Database, DatabaseOptions, Table, TableWriter, WriteMode};
+pub use catalog::{Database, DatabaseOptions, Table, WriteMode};
 pub use exec::Cursor;
 pub use runtime::{Call, Host, Stats, Switches};
+pub use write::{Arrangement, TableWriter};

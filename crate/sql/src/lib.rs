@@ -15,10 +15,12 @@ mod term;
 mod tokens;
 mod types;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow_array::StringArray;
 pub use clock::set_clock;
+use quern_engine::exec::explain;
 use quern_engine::expr::Expr;
 use quern_engine::plan::Plan;
 use quern_engine::{Call, Database};
@@ -38,14 +40,14 @@ pub struct Query {
 }
 
 /// Parses one statement and binds it to the database's tables.
-pub async fn plan(database: &Database, text: &str, params: &Params, call: &Call) -> Result<Query> {
+pub async fn plan(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
     let (statement, source) = parse::parse(text, params)?;
     let planner = query::Planner { database, call, source: &source };
     let query = planner.query(&statement.query, parse::START).await?.with_intervals_as_text()?;
     if !statement.explain {
         return Ok(query);
     }
-    let batch = Batch::new(vec![Arc::new(StringArray::from(vec![query.plan.explain()?]))], 1);
+    let batch = Batch::new(vec![Arc::new(StringArray::from(vec![explain(database, query.plan, call).await?]))], 1);
     Ok(Query { plan: Plan::Values { types: vec![Type::Text], batch }, fields: vec![Field::new("plan", Type::Text)] })
 }
 

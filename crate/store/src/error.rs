@@ -35,6 +35,8 @@ codes! {
     /// A value cannot be held by the type asked for.
     Conversion = "conversion",
     Overflow = "overflow",
+    /// A key is null or repeated.
+    Key = "key",
     /// A wrong option, parameter or argument.
     Argument = "argument",
     /// A file to import is malformed.

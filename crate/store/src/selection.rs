@@ -15,14 +15,12 @@ impl Mask {
     pub const EMPTY: Mask = Mask([0; STRIPE_ROWS / 64]);
 
     pub fn of_range(rows: Range<usize>) -> Mask {
-        let below = |end: usize, word: usize| match end.saturating_sub(64 * word) {
-            bits @ 0..64 => (1 << bits) - 1,
-            _ => !0u64,
-        };
-        match rows {
-            Range { start: 0, end: STRIPE_ROWS } => Mask([!0; STRIPE_ROWS / 64]),
-            _ => Mask(std::array::from_fn(|word| below(rows.end, word) & !below(rows.start, word))),
+        if rows == (0..STRIPE_ROWS) {
+            return Mask([!0; STRIPE_ROWS / 64]);
         }
+        let mut mask = Mask::EMPTY;
+        mask.fill(rows, true);
+        mask
     }
 
     #[inline]
@@ -35,8 +33,23 @@ impl Mask {
         self.0[row / 64] &= !(1 << (row % 64));
     }
 
+    /// Sets or clears some rows.
+    pub fn fill(&mut self, rows: Range<usize>, value: bool) {
+        for word in rows.start / 64..rows.end.div_ceil(64) {
+            let (from, to) = (rows.start.saturating_sub(64 * word), (rows.end - 64 * word).min(64));
+            let bits = (!0u64 >> (64 - to)) & (!0 << from);
+            self.0[word] = if value { self.0[word] | bits } else { self.0[word] & !bits };
+        }
+    }
+
     pub fn count(&self) -> usize {
         count_ones(&self.0)
+    }
+
+    pub fn count_in(&self, rows: Range<usize>) -> usize {
+        let mut inside = Mask::of_range(rows);
+        inside.combine(self, |a, b| a & b);
+        inside.count()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -125,6 +138,16 @@ impl Selection {
         Selection { stripe, count: mask.count(), mask: Box::new(mask), positions: OnceCell::new() }
     }
 
+    /// Each stripe that holds some of `ids`, with their mask. They rise, and the chunk starts at `first_row`.
+    pub fn masks_of(ids: &[u64], first_row: u64) -> impl Iterator<Item = (usize, Mask)> {
+        let row = move |id: &u64| (id - first_row) as usize;
+        ids.chunk_by(move |a, b| row(a) / STRIPE_ROWS == row(b) / STRIPE_ROWS).map(move |ids| {
+            let mut mask = Mask::EMPTY;
+            ids.iter().for_each(|id| mask.set(row(id) % STRIPE_ROWS));
+            (row(&ids[0]) / STRIPE_ROWS, mask)
+        })
+    }
+
     pub fn mask(&self) -> &Mask {
         &self.mask
     }
@@ -153,10 +176,12 @@ impl Selection {
         mask
     }
 
-    /// Keeps the first `count` rows.
-    pub fn truncate(&mut self, count: usize) {
+    /// Keeps the first `count` rows, or the last.
+    pub fn truncate(&mut self, count: usize, from_end: bool) {
         if count < self.count {
-            let mut mask = Mask::of_range(0..self.positions()[count].into());
+            let edge = |index: usize| usize::from(self.positions()[index]);
+            let mut mask =
+                Mask::of_range(if from_end { edge(self.count - count - 1) + 1..STRIPE_ROWS } else { 0..edge(count) });
             mask.combine(&self.mask, |a, b| a & b);
             *self = Selection::new(self.stripe, mask);
         }

@@ -87,6 +87,13 @@ pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count()
 }
 
+/// The order of two strings of bytes.
+#[inline]
+pub fn compare(a: &[u8], b: &[u8]) -> std::cmp::Ordering {
+    let shared = common_prefix(a, b);
+    a.get(shared).cmp(&b.get(shared))
+}
+
 /// Copies `length` bytes. It may also overwrite what follows them in `to`.
 #[inline(always)]
 pub fn copy_over(from: &[u8], start: usize, length: usize, to: &mut [u8], at: usize) {

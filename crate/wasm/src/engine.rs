@@ -37,7 +37,7 @@ impl Engine {
 }
 
 fn switches(request: &Request) -> Switches {
-    Switches { pruning: request.pruning().unwrap_or(true), threads: request.threads().unwrap_or(true) }
+    Switches { pruning: request.pruning().unwrap_or(true), threads: request.threads().unwrap_or(true), indexes: None }
 }
 
 #[wasm_bindgen]

@@ -42,7 +42,7 @@ extern "C" {
     fn push(this: &Sink, piece: &JsValue) -> Promise;
 }
 
-async fn plan(database: &Database, request: &Request, call: &Call) -> Result<Query> {
+async fn plan(database: &Database, request: &Request, call: &Rc<Call>) -> Result<Query> {
     let params = receive_params(request.params().as_ref())?;
     let mut query = quern_sql::plan(database, &request.text(), &params, call).await?;
     rename_repeats(&mut query.fields, str::to_owned);
@@ -67,7 +67,7 @@ fn rename_repeats(fields: &mut [Field], key: fn(&str) -> String) {
 }
 
 pub async fn explain(database: Database, request: Request, call: Rc<Call>) -> Result<JsValue> {
-    Ok(plan(&database, &request, &call).await?.plan.explain()?.into())
+    Ok(quern_engine::exec::explain(&database, plan(&database, &request, &call).await?.plan, &call).await?.into())
 }
 
 pub async fn whole(database: Database, request: Request, call: Rc<Call>) -> Result<JsValue> {

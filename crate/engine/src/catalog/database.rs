@@ -10,10 +10,11 @@ use quern_store::file::{Cache, Failure, FileWriter, Snapshot};
 use quern_store::storage::{Directory, File, ReadAt};
 use quern_store::{Error, Result, bail, error, same_name};
 
+use super::Table;
 use super::files::{Files, file_name, file_number};
 use super::listing::{Entry, Listing};
+use super::preload::Pinned;
 use super::table::blame;
-use super::{Table, TableWriter, WriteMode};
 use crate::runtime::Memory;
 use crate::{Call, suggest};
 
@@ -33,6 +34,15 @@ impl Default for DatabaseOptions {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteMode {
+    /// Fails if the table exists.
+    Create,
+    /// Creates the table, or takes its place.
+    Replace,
+    Append,
+}
+
 /// A cheap handle. The caller runs one write at a time, in the order they were called; reads may overlap anything.
 #[derive(Clone)]
 pub struct Database(Rc<State>);
@@ -48,6 +58,7 @@ struct State {
     /// Held while a file is opened or removed.
     opening: Mutex<()>,
     attached: RefCell<Vec<Rc<Table>>>,
+    pinned: RefCell<Vec<Pinned>>,
 }
 
 impl Database {
@@ -69,6 +80,7 @@ impl Database {
             open: RefCell::default(),
             opening: Mutex::new(()),
             attached: RefCell::default(),
+            pinned: RefCell::default(),
         })))
     }
 
@@ -79,6 +91,18 @@ impl Database {
     /// Makes the cache fit in what work has left of the memory limit.
     pub(crate) fn trim_cache(&self) {
         self.0.cache.trim(self.memory().available().min(self.memory().limit() / 2));
+    }
+
+    pub(super) fn pin(&self, pinned: Pinned) {
+        self.0.pinned.borrow_mut().push(pinned);
+    }
+
+    /// Ends those of a table's preloads for whose index `which` holds.
+    pub(crate) fn unpin(&self, table: &str, which: impl Fn(Option<&str>) -> bool) {
+        self.0
+            .pinned
+            .borrow_mut()
+            .retain(|pinned| !(same_name(&pinned.table, table) && which(pinned.index.as_deref())));
     }
 
     /// Stored and attached tables.
@@ -119,16 +143,16 @@ impl Database {
             Ok((Snapshot::open(file.clone(), self.0.cache.clone(), &call.meter).await?, file))
         };
         let (snapshot, file) = opened.await.map_err(|error| blame(error, &name, &file_name(number)))?;
-        Ok(self.remember(name, number, file, snapshot))
+        self.remember(&name, number, file, snapshot)
     }
 
-    fn remember(&self, name: String, number: u64, file: Rc<dyn File>, snapshot: Snapshot) -> Rc<Table> {
-        let table = Rc::new(Table { name, origin: file_name(number), snapshot, file: Some(file) });
+    fn remember(&self, name: &str, number: u64, file: Rc<dyn File>, snapshot: Snapshot) -> Result<Rc<Table>> {
+        let table = Table::new(name, &file_name(number), snapshot, Some(file))?;
         // The table may have been dropped or replaced while its file was being opened.
         if self.0.listing.find(&table.name).is_some_and(|entry| entry.file == number) {
             self.0.open.borrow_mut().insert(number, table.clone());
         }
-        table
+        Ok(table)
     }
 
     fn check_writable(&self, name: &str) -> Result<()> {
@@ -162,12 +186,16 @@ impl Database {
         if let Some(old) = old {
             self.0.open.borrow_mut().remove(&old.file);
             self.0.files.discard(old.file);
+            self.unpin(name, |_| true);
         }
         Ok(())
     }
 
     /// Removes the files that nothing uses any more.
     pub async fn sweep(&self) {
+        if !self.0.files.has_unwanted() {
+            return;
+        }
         let _opening = self.0.opening.lock().await;
         self.0.files.sweep().await;
     }
@@ -185,7 +213,7 @@ impl Database {
         self.check_new_name(name, "choose another name, or drop or detach it first")?;
         let snapshot = Snapshot::open(source, self.0.cache.clone(), &call.meter).await;
         let snapshot = snapshot.map_err(|error| blame(error, name, origin))?;
-        let table = Rc::new(Table { name: name.to_owned(), origin: origin.to_owned(), snapshot, file: None });
+        let table = Table::new(name, origin, snapshot, None)?;
         self.0.attached.borrow_mut().push(table.clone());
         Ok(table)
     }
@@ -196,7 +224,23 @@ impl Database {
             bail!(Argument, "table \"{name}\" is stored, not attached; drop it instead");
         }
         self.0.attached.borrow_mut().retain(|table| !same_name(&table.name, name));
+        self.unpin(name, |_| true);
         Ok(())
+    }
+
+    /// Puts an attachment with other indexes in place of the one of its name.
+    pub(crate) fn reattach(&self, table: Table) -> Rc<Table> {
+        let (table, mut attached) = (Rc::new(table), self.0.attached.borrow_mut());
+        attached
+            .iter_mut()
+            .filter(|old| Rc::ptr_eq(&old.snapshot, &table.snapshot))
+            .for_each(|old| *old = table.clone());
+        table
+    }
+
+    /// Starts a table in an empty file.
+    pub(crate) fn file_writer(&self, file: Rc<dyn File>) -> FileWriter {
+        FileWriter::create(file, self.0.cache.clone())
     }
 
     /// A temporary file, removed at the first sweep after it is dropped.
@@ -204,35 +248,35 @@ impl Database {
         Ok(self.0.files.create().await?.1)
     }
 
-    pub async fn writer(&self, name: &str, mode: WriteMode, call: Rc<Call>) -> Result<TableWriter> {
+    /// Opens the file that a change to a table is written to.
+    pub(crate) async fn begin(&self, name: &str, mode: WriteMode, call: &Call) -> Result<(Target, FileWriter)> {
         self.check_writable(name)?;
         self.sweep().await;
         if mode == WriteMode::Append {
-            let table = self.table(name, &call).await?;
+            let table = self.table(name, call).await?;
             let file = table.file.clone().expect("attachments were refused above");
             let writer = FileWriter::append(file.clone(), &table.snapshot).await?;
             let target = Target { name: table.name.clone(), number: self.entry(name)?.file, file, base: Some(table) };
-            return Ok(TableWriter::new(self.clone(), target, writer, call));
+            return Ok((target, writer));
         }
         if mode == WriteMode::Create || self.0.listing.find(name).is_none() {
             self.check_new_name(name, "pass { replace: true } to replace it, or append to it")?;
         }
         let (number, file) = self.0.files.create().await?;
-        let writer = FileWriter::create(file.clone(), self.0.cache.clone());
-        Ok(TableWriter::new(self.clone(), Target { name: name.to_owned(), number, file, base: None }, writer, call))
+        Ok((Target { name: name.to_owned(), number, file: file.clone(), base: None }, self.file_writer(file)))
     }
 
     /// Makes a committed file the table's latest state.
-    pub(super) async fn publish(&self, target: Target, snapshot: Snapshot) -> Result<Rc<Table>> {
+    pub(crate) async fn publish(&self, target: Target, snapshot: Snapshot) -> Result<Rc<Table>> {
         if target.base.is_none() {
             self.relist(&target.name, Some(target.number)).await?;
         }
-        Ok(self.remember(target.name, target.number, target.file, snapshot))
+        self.remember(&target.name, target.number, target.file, snapshot)
     }
 }
 
 /// Where a writer's rows go.
-pub(super) struct Target {
+pub struct Target {
     pub name: String,
     number: u64,
     file: Rc<dyn File>,

@@ -78,12 +78,18 @@ impl Files {
         self.unwanted.borrow_mut().push(number);
     }
 
+    pub fn has_unwanted(&self) -> bool {
+        !self.unwanted.borrow().is_empty()
+    }
+
     /// Removes the unwanted files that are closed. One that will not go is tried again at the next sweep.
     pub async fn sweep(&self) {
-        for number in self.unwanted.take() {
-            if self.leased(number).is_some() || self.directory.remove(&file_name(number)).await.is_err() {
-                self.discard(number);
-            } else {
+        let unwanted = self.unwanted.borrow().clone();
+        for number in unwanted {
+            // A writer may commit its file, and close it, while an earlier one is being removed.
+            let is_idle = self.leased(number).is_none() && self.unwanted.borrow().contains(&number);
+            if is_idle && self.directory.remove(&file_name(number)).await.is_ok() {
+                self.keep(number);
                 self.leases.borrow_mut().remove(&number);
             }
         }

@@ -3,21 +3,27 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use quern_store::column::Column;
-use quern_store::file::{Chunk, Snapshot, Zone};
+use quern_store::column::{Column, Pages};
+use quern_store::file::{Chunk, Layout, Order, Snapshot, Zone};
 use quern_store::storage::{Distance, File};
-use quern_store::{Code, Error, Field, Result, Type};
+use quern_store::{Code, Error, Field, Result, Type, error, same_name};
 
-use crate::Call;
+use super::Index;
+use crate::{Call, suggest};
+
+/// The most chunks of a far file that are read at once.
+const CHUNKS_AT_ONCE: u64 = 12;
 
 /// A table as it stood at one commit.
+#[derive(Clone)]
 pub struct Table {
     pub(super) name: String,
     /// The file's name or URL.
-    pub(super) origin: String,
-    pub(super) snapshot: Snapshot,
-    /// Absent for an attachment.
+    origin: String,
+    pub(super) snapshot: Rc<Snapshot>,
+    /// Present for a table that is stored in the database.
     pub(super) file: Option<Rc<dyn File>>,
+    pub(crate) indexes: Vec<Rc<Index>>,
 }
 
 /// A table's `.qtx` bytes, in pieces.
@@ -32,12 +38,41 @@ pub(super) fn blame(error: Error, name: &str, origin: &str) -> Error {
 }
 
 impl Table {
+    pub(super) fn new(name: &str, origin: &str, snapshot: Snapshot, file: Option<Rc<dyn File>>) -> Result<Rc<Table>> {
+        let index = |(definition, entries)| {
+            let entries = |index: &str| Rc::new(Table::plain(&format!("{name}.{index}"), origin, entries));
+            Index::read(definition, snapshot.fields(), entries).map(Rc::new).map_err(|error| blame(error, name, origin))
+        };
+        let indexes = snapshot.indexes().map(index).collect::<Result<_>>()?;
+        Ok(Rc::new(Table { file, indexes, ..Table::plain(name, origin, snapshot) }))
+    }
+
+    fn plain(name: &str, origin: &str, snapshot: Snapshot) -> Table {
+        Table {
+            name: name.to_owned(),
+            origin: origin.to_owned(),
+            snapshot: Rc::new(snapshot),
+            file: None,
+            indexes: Vec::new(),
+        }
+    }
+
+    /// Rows that are in no catalogue: those of a draft, or of a temporary file.
+    pub(crate) fn unlisted(name: &str, snapshot: Snapshot) -> Rc<Table> {
+        Rc::new(Table::plain(name, "", snapshot))
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
 
     pub fn fields(&self) -> &[Field] {
         self.snapshot.fields()
+    }
+
+    /// The position of the column of that name.
+    pub fn column(&self, name: &str) -> Result<usize> {
+        find_column(self.fields(), &self.name, name)
     }
 
     /// The position of a hidden column that numbers the rows from zero.
@@ -54,9 +89,33 @@ impl Table {
         self.snapshot.rows()
     }
 
+    pub fn layout(&self) -> Layout {
+        self.snapshot.layout()
+    }
+
+    pub fn order(&self) -> &Order {
+        self.snapshot.order()
+    }
+
+    pub fn indexes(&self) -> &[Rc<Index>] {
+        &self.indexes
+    }
+
+    pub fn index(&self, name: &str) -> Result<&Rc<Index>> {
+        self.indexes.iter().find(|index| same_name(&index.definition.name, name)).ok_or_else(|| {
+            let hint = suggest::nearest(name, self.indexes.iter().map(|index| index.definition.name.as_str()));
+            error!(NotFound, "table \"{}\" has no index \"{name}\"{hint}", self.name)
+        })
+    }
+
     /// The length of the table's file.
     pub fn bytes(&self) -> u64 {
         self.snapshot.bytes()
+    }
+
+    /// The bytes of its headers and pages alone. For an index's entries, this is the index's size.
+    pub async fn data_bytes(&self, call: &Call) -> Result<u64> {
+        Ok(self.chunks(&|_| true, call).await?.iter().map(|chunk| chunk.bytes_of(0..self.fields().len())).sum())
     }
 
     pub fn is_attached(&self) -> bool {
@@ -71,12 +130,22 @@ impl Table {
         result.map_err(|error| blame(error, &self.name, &self.origin))
     }
 
-    pub(crate) fn chunk_count(&self) -> usize {
-        self.snapshot.chunk_count()
+    pub(crate) fn has_nulls(&self, column: usize) -> bool {
+        self.snapshot.has_nulls(column)
     }
 
-    pub(crate) fn distance(&self) -> Distance {
-        self.snapshot.distance()
+    pub(crate) fn is_far(&self) -> bool {
+        self.snapshot.distance() != Distance::Near
+    }
+
+    pub(crate) fn is_cached(&self, chunk: &Chunk, column: usize) -> bool {
+        self.snapshot.is_cached(chunk, column)
+    }
+
+    /// How many chunks to read side by side.
+    pub(crate) fn chunks_at_once(&self, memory_limit: usize) -> usize {
+        let chunk_bytes = (self.bytes() / self.snapshot.chunk_count().max(1) as u64).max(1);
+        if self.is_far() { (memory_limit as u64 / 4 / chunk_bytes).clamp(1, CHUNKS_AT_ONCE) as usize } else { 1 }
     }
 
     pub(crate) async fn chunks(&self, wanted: &dyn Fn(&Zone) -> bool, call: &Call) -> Result<Vec<Rc<Chunk>>> {
@@ -87,9 +156,21 @@ impl Table {
         self.named(self.snapshot.columns(chunk, columns, &call.meter).await)
     }
 
-    pub(crate) async fn load(&self, pages: &[(&Column, Vec<usize>)], call: &Call) -> Result<()> {
+    pub(crate) async fn load(&self, pages: Vec<(&Pages, Vec<usize>)>, call: &Call) -> Result<()> {
         self.named(self.snapshot.load(pages, &call.meter).await)
     }
+
+    pub(super) async fn load_all_pages(&self, columns: &[Arc<Column>], call: &Call) -> Result<()> {
+        self.load(columns.iter().map(|column| (column.pages(), (0..column.pages().count()).collect())).collect(), call)
+            .await
+    }
+}
+
+pub fn find_column(fields: &[Field], table: &str, name: &str) -> Result<usize> {
+    fields.iter().position(|field| same_name(&field.name, name)).ok_or_else(|| {
+        let hint = suggest::nearest(name, fields.iter().map(|field| field.name.as_str()));
+        error!(NotFound, "table \"{table}\" has no column \"{name}\"{hint}")
+    })
 }
 
 impl TableExport {

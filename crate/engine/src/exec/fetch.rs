@@ -5,10 +5,9 @@ use std::rc::Rc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use futures::stream::{self, StreamExt, TryStreamExt};
-use quern_store::column::Column;
+use quern_store::column::Decoded;
 use quern_store::file::{Chunk, Zone};
-use quern_store::selection::{Mask, STRIPE_ROWS, Selection};
-use quern_store::storage::Distance;
+use quern_store::selection::Selection;
 use quern_store::{Batch, Result};
 
 use super::pipeline::{Context, Job, Stream};
@@ -43,7 +42,7 @@ async fn rows_by_id(table: &Rc<Table>, columns: &[usize], ids: &[u64], context: 
     };
     let chunks = table.chunks(&|zone| !within(zone).is_empty(), &context.call).await?;
     let loads = chunks.iter().map(|chunk| load(table, columns, chunk, within(&chunk.zone), context));
-    let ahead = if table.distance() == Distance::Near { 1 } else { 16 };
+    let ahead = if table.is_far() { 16 } else { 1 };
     let jobs: Vec<Job<Batch>> = stream::iter(loads).buffered(ahead).try_collect().await?;
     let parts =
         if ids.len() <= FEW_ROWS { jobs.into_iter().map(|job| job()).collect() } else { context.call.map(jobs).await };
@@ -55,21 +54,19 @@ async fn rows_by_id(table: &Rc<Table>, columns: &[usize], ids: &[u64], context: 
 async fn load(table: &Table, columns: &[usize], chunk: &Chunk, ids: &[u64], context: &Context) -> Result<Job<Batch>> {
     context.call.breathe().await?;
     context.database.trim_cache();
-    let row = |id: &u64| (id - chunk.zone.first_row) as usize;
-    let select = |ids: &[u64]| {
-        let mut mask = Mask::EMPTY;
-        ids.iter().for_each(|id| mask.set(row(id) % STRIPE_ROWS));
-        Selection::new(row(&ids[0]) / STRIPE_ROWS, mask)
-    };
-    let selections: Vec<Selection> =
-        ids.chunk_by(|a, b| row(a) / STRIPE_ROWS == row(b) / STRIPE_ROWS).map(select).collect();
+    let selections: Vec<_> =
+        Selection::masks_of(ids, chunk.zone.first_row).map(|(stripe, mask)| Selection::new(stripe, mask)).collect();
     let columns = table.columns(chunk, columns, &context.call).await?;
-    let pages = |column: &Column| selections.iter().flat_map(|selection| column.pages_for(selection)).collect();
-    let wanted: Vec<_> =
-        columns.iter().filter(|column| !column.is_complete()).map(|column| (&**column, pages(column))).collect();
-    table.load(&wanted, &context.call).await?;
+    let incomplete = columns.iter().map(|column| column.pages()).filter(|pages| !pages.is_complete());
+    let wanted =
+        incomplete.map(|pages| (pages, selections.iter().flat_map(|selection| pages.holding(selection)).collect()));
+    table.load(wanted.collect(), &context.call).await?;
     let rows = ids.len();
     Ok(Box::new(move || {
-        Ok(Batch::new(columns.iter().map(|column| column.read(&selections)).collect::<Result<_>>()?, rows))
+        let mut decoded = Decoded::default();
+        Ok(Batch::new(
+            columns.iter().map(|column| column.read_along(&selections, &mut decoded)).collect::<Result<_>>()?,
+            rows,
+        ))
     }))
 }

@@ -4,6 +4,8 @@
 //! batches. The coordinator pulls the stream, which is where I/O happens, and queues the pieces. Filters and
 //! projections wrap a piece, so a whole pipeline runs on one thread while its rows are in the processor's cache.
 
+mod access;
+pub(crate) mod adjacent;
 mod fetch;
 mod group;
 mod pipeline;
@@ -16,24 +18,44 @@ use std::sync::Arc;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result};
 
-use self::pipeline::{Context, Stream, Work, later, ready};
+pub(crate) use self::pipeline::{Context, Job, Stream};
+use self::pipeline::{Work, later, ready};
+pub(crate) use self::sort::sort;
 use crate::expr::Expr;
 use crate::plan::{Plan, Shared};
 use crate::{Call, Database};
 
 /// A running query. Dropping it stops the work.
-pub struct Cursor(Stream<Batch>);
+pub struct Cursor {
+    batches: Stream<Batch>,
+    database: Database,
+}
 
 impl Cursor {
     /// Optimises the plan. Work begins at the first [`Cursor::next`].
     pub fn open(database: &Database, plan: Plan, call: Rc<Call>) -> Result<Cursor> {
-        Ok(Cursor(batches(&plan.optimize()?, &Context { database: database.clone(), call })))
+        let (mut plan, context) = (plan.optimize()?, Context::new(database, &call));
+        let start = async move { access::choose(&mut plan, &context).await.map(|()| batches(&plan, &context)) };
+        Ok(Cursor { batches: later(start), database: database.clone() })
     }
 
     /// The next rows, never an empty batch.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
-        self.0.try_next().await
+        let next = self.batches.try_next().await;
+        if !matches!(next, Ok(Some(_))) {
+            // Temporary files go as soon as the query ends.
+            self.batches = stream::empty().boxed_local();
+            self.database.sweep().await;
+        }
+        next
     }
+}
+
+/// The plan that would run, as indented lines. Indexes are searched to make it.
+pub async fn explain(database: &Database, plan: Plan, call: &Rc<Call>) -> Result<String> {
+    let mut plan = plan.optimize()?;
+    access::choose(&mut plan, &Context::new(database, call)).await?;
+    Ok(plan.describe())
 }
 
 fn evaluate(exprs: &[Expr], batch: &Batch) -> Result<Batch> {
@@ -53,7 +75,7 @@ fn batches(plan: &Plan, context: &Context) -> Stream<Batch> {
 }
 
 /// The plan's rows as pieces of work, in order.
-fn work(plan: &Plan, context: &Context) -> Stream<Work> {
+pub(crate) fn work(plan: &Plan, context: &Context) -> Stream<Work> {
     if let Some((scan, exprs)) = plan.as_projected_scan() {
         return scan::project(scan, &exprs, None, context);
     }
@@ -67,7 +89,10 @@ fn work(plan: &Plan, context: &Context) -> Stream<Work> {
             then(work(input, context), move |batch| evaluate(&exprs, &batch))
         }
         Plan::Aggregate { input, keys, aggregates } => group::group(input, keys, aggregates, context),
-        Plan::Sort { input, keys, limit: None } => sort::sort(batches(input, context), keys, context),
+        Plan::Sort { input, keys, limit: None } => sort(batches(input, context), input.types(), keys, context),
+        Plan::Merge { inputs, keys } => {
+            sort::merge(inputs.iter().map(|input| batches(input, &context.one_of_many())).collect(), keys)
+        }
         Plan::Union { inputs } => {
             stream::iter(inputs.iter().map(|input| work(input, context)).collect::<Vec<_>>()).flatten().boxed_local()
         }
@@ -76,7 +101,7 @@ fn work(plan: &Plan, context: &Context) -> Stream<Work> {
 }
 
 /// Adds a step to each piece of work.
-fn then(input: Stream<Work>, step: impl Fn(Batch) -> Result<Batch> + Send + Sync + 'static) -> Stream<Work> {
+pub(crate) fn then(input: Stream<Work>, step: impl Fn(Batch) -> Result<Batch> + Send + Sync + 'static) -> Stream<Work> {
     let step = Arc::new(step);
     let extend = move |work: Work| -> Work {
         let step = step.clone();

@@ -23,6 +23,8 @@ const JOBS_PER_THREAD: usize = 4;
 pub struct Context {
     pub database: Database,
     pub call: Rc<Call>,
+    /// The jobs that one stream may have queued.
+    pub window: usize,
 }
 
 pub fn ready(batch: Batch) -> Work {
@@ -65,7 +67,7 @@ impl<T: Send + 'static> Runner<T> {
             let Some(second) = second else { return call.breathe().await.and_then(|()| first()).map(Some) };
             self.tasks.extend([call.spawn(first), call.spawn(second)]);
         }
-        while self.tasks.len() < JOBS_PER_THREAD * call.threads()
+        while self.tasks.len() < self.context.window
             && let Some(job) = self.poll_job()?
         {
             self.tasks.push_back(call.spawn(job));
@@ -75,6 +77,15 @@ impl<T: Send + 'static> Runner<T> {
 }
 
 impl Context {
+    pub fn new(database: &Database, call: &Rc<Call>) -> Context {
+        Context { database: database.clone(), call: call.clone(), window: JOBS_PER_THREAD * call.threads() }
+    }
+
+    /// For a stream that is read side by side with many others, and so must hold little.
+    pub fn one_of_many(&self) -> Context {
+        Context { window: 2, ..self.clone() }
+    }
+
     /// The jobs' values in order.
     pub fn run<T: Send + 'static>(&self, jobs: Stream<Job<T>>) -> Stream<T> {
         let runner = Runner { context: self.clone(), jobs: Some(jobs), tasks: VecDeque::new() };

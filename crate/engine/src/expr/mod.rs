@@ -18,6 +18,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use functions::Function;
+pub(crate) use kernels::text::lower;
 pub use pattern::Pattern;
 use quern_store::{Type, Value};
 

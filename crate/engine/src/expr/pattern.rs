@@ -117,6 +117,16 @@ impl Pattern {
         }
     }
 
+    /// The stretches of plain text that every match holds, perhaps in another letter case.
+    pub fn literals(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().flat_map(|segment| &segment.0).map(|piece| piece.text.as_str())
+    }
+
+    /// What [`Pattern::new`] was given.
+    pub fn spelling(&self) -> (&str, Option<char>, bool) {
+        (&self.source, self.escape, self.insensitive)
+    }
+
     /// Whether the prefix is the only text that matches.
     pub(super) fn is_plain(&self) -> bool {
         !self.insensitive && matches!(&self.segments[..], [only] if only.as_plain().is_some())

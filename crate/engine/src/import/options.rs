@@ -4,7 +4,7 @@ use quern_formats::cells::{DateFormat, Locale, Markers};
 use quern_formats::csv::parse_delimiter;
 use quern_store::{Field, Result, Type, bail};
 
-use crate::{WriteMode, suggest};
+use crate::{Arrangement, WriteMode, suggest};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum BadLines {
@@ -17,6 +17,7 @@ pub enum BadLines {
 #[derive(Clone, Debug)]
 pub struct ImportOptions {
     pub mode: WriteMode,
+    pub arrangement: Arrangement,
     /// The source's name, for errors.
     pub source: Option<String>,
     /// `csv` or `tsv`. Any other is refused by name.
@@ -39,6 +40,7 @@ impl Default for ImportOptions {
     fn default() -> ImportOptions {
         ImportOptions {
             mode: WriteMode::Create,
+            arrangement: Arrangement::default(),
             source: None,
             format: None,
             types: Vec::new(),

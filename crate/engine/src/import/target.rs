@@ -34,7 +34,8 @@ impl<'a> Target<'a> {
         call: Rc<Call>,
         progress: &'a dyn Fn(Progress),
     ) -> Result<Target<'a>> {
-        let writer = database.writer(table_name, options.mode, call.clone()).await?;
+        let mut writer = database.writer(table_name, options.mode, call.clone()).await?;
+        writer.arrange(&options.arrangement)?;
         let places: HashMap<_, _> =
             writer.fields().iter().map(|field| field.name.to_ascii_lowercase()).zip(0..).collect();
         let (existing, imported) = (places.len(), Imported::default());

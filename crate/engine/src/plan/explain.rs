@@ -1,7 +1,5 @@
 //! A plan as text, one node a line, inputs indented below it.
 
-use quern_store::Result;
-
 use super::{Aggregate, Function, Plan, SortKey};
 use crate::Table;
 use crate::expr::Expr;
@@ -10,11 +8,11 @@ use crate::expr::Expr;
 const NAME_CHARACTERS: usize = 200;
 
 impl Plan {
-    /// The optimised plan as indented lines.
-    pub fn explain(self) -> Result<String> {
+    /// The plan as it stands, in indented lines.
+    pub(crate) fn describe(&self) -> String {
         let mut lines = Vec::new();
-        describe(&self.optimize()?, 0, &mut lines);
-        Ok(lines.join("\n"))
+        describe(self, 0, &mut lines);
+        lines.join("\n")
     }
 }
 
@@ -70,7 +68,9 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             let filter = show_all(&scan.filter, &column_names(table, 0..=table.row_id())).join(" and ");
             let rows = (*rows != (0..table.rows())).then(|| format!("{} to {}", rows.start, rows.end));
             let clauses = [clause(" where ", Some(filter)), clause(" rows ", rows), clause(" limit ", scan.limit)];
-            (format!("Scan {} [{}]{}", table.name(), names.join(", "), clauses.concat()), names)
+            let direction = if scan.reversed { " backwards" } else { "" };
+            lines.extend(scan.notes.iter().map(|note| format!("{}  {note}", "  ".repeat(depth))));
+            (format!("Scan {}{direction} [{}]{}", table.name(), names.join(", "), clauses.concat()), names)
         }
         Plan::Values { types, batch } => {
             let rows = if batch.rows == 1 { "row" } else { "rows" };
@@ -85,11 +85,11 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             (format!("Project [{}]", names.join(", ")), names)
         }
         Plan::Aggregate { input, keys, aggregates } => {
-            let names = below(input);
+            let (names, how) = (below(input), if input.is_grouped_by(keys) { " in stored order by " } else { " by " });
             let keys = show_all(keys, &names);
             let aggregates: Vec<_> = aggregates.iter().map(|aggregate| show_aggregate(aggregate, &names)).collect();
             (
-                format!("Aggregate [{}]{}", aggregates.join(", "), clause(" by ", Some(keys.join(", ")))),
+                format!("Aggregate [{}]{}", aggregates.join(", "), clause(how, Some(keys.join(", ")))),
                 [keys, aggregates].concat(),
             )
         }
@@ -106,6 +106,10 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             below(input),
         ),
         Plan::Union { inputs } => ("Union".to_owned(), inputs.iter().map(below).collect::<Vec<_>>().swap_remove(0)),
+        Plan::Merge { inputs, keys } => {
+            let names = inputs.iter().map(below).collect::<Vec<_>>().swap_remove(0);
+            (format!("Merge by {}", keys.iter().map(|key| show_key(key, &names)).collect::<Vec<_>>().join(", ")), names)
+        }
         Plan::Fetch { input, table, columns } => {
             let fetched = column_names(table, columns.iter().copied());
             (format!("Fetch {} [{}]", table.name(), fetched.join(", ")), [below(input), fetched].concat())

@@ -3,16 +3,18 @@
 mod aggregate;
 mod explain;
 mod optimize;
+pub(crate) mod ranges;
 pub(crate) mod rewrite;
+mod scan;
 
 use std::cell::OnceCell;
 use std::cmp::Ordering;
-use std::ops::Range;
 use std::rc::Rc;
 
 use quern_store::{Batch, Type, Value};
 
 pub use aggregate::{Aggregate, Function};
+pub use scan::Scan;
 
 use crate::Table;
 use crate::expr::Expr;
@@ -54,6 +56,11 @@ pub enum Plan {
     Union {
         inputs: Vec<Plan>,
     },
+    /// The rows of inputs that are each in the order of `keys`, in that order. Ties keep the order of the inputs.
+    Merge {
+        inputs: Vec<Plan>,
+        keys: Vec<SortKey>,
+    },
     /// The input's columns, then `columns` of the table's rows whose ids are in the input's last column.
     Fetch {
         input: Box<Plan>,
@@ -62,19 +69,6 @@ pub enum Plan {
     },
     /// A plan that is run once, however many nodes read it.
     Shared(Rc<Shared>),
-}
-
-/// A table's `columns`, in stored order, for the rows that pass every condition.
-#[derive(Clone)]
-pub struct Scan {
-    pub table: Rc<Table>,
-    pub columns: Vec<usize>,
-    /// These name the table's own columns.
-    pub filter: Vec<Expr>,
-    /// The ids of the rows to consider.
-    pub rows: Range<u64>,
-    /// No more rows than this will be read from the scan.
-    pub limit: Option<u64>,
 }
 
 pub struct Shared {
@@ -90,6 +84,16 @@ pub struct SortKey {
 }
 
 impl SortKey {
+    pub fn ascending(column: usize) -> SortKey {
+        SortKey { column, descending: false, nulls_first: false }
+    }
+
+    /// Which of two rows comes first, given their values for each key.
+    pub fn compare_all(keys: &[SortKey], a: &[Value], b: &[Value]) -> Ordering {
+        let mut orders = keys.iter().zip(a.iter().zip(b)).map(|(key, (a, b))| key.compare(a, b));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
     /// Which of two values this key puts first.
     pub fn compare(&self, a: &Value, b: &Value) -> Ordering {
         let is_reversed = if a.is_null() || b.is_null() { self.nulls_first } else { self.descending };
@@ -100,8 +104,7 @@ impl SortKey {
 impl Plan {
     /// Every row and column of a table.
     pub fn scan(table: Rc<Table>) -> Plan {
-        let (columns, rows) = ((0..table.fields().len()).collect(), 0..table.rows());
-        Plan::Scan(Scan { table, columns, filter: Vec::new(), rows, limit: None })
+        Plan::Scan(Scan::all(table))
     }
 
     pub fn project(self, exprs: Vec<Expr>) -> Plan {
@@ -118,7 +121,7 @@ impl Plan {
             Plan::Aggregate { keys, aggregates, .. } => {
                 keys.iter().map(|key| key.ty).chain(aggregates.iter().map(|aggregate| aggregate.ty)).collect()
             }
-            Plan::Union { inputs } => inputs[0].types(),
+            Plan::Union { inputs } | Plan::Merge { inputs, .. } => inputs[0].types(),
             Plan::Fetch { input, table, columns } => [input.types(), of_columns(table, columns)].concat(),
             Plan::Shared(shared) => shared.plan.types(),
         }
@@ -141,19 +144,22 @@ impl Plan {
         Some((scan, exprs))
     }
 
-    /// Changes each input. A shared plan has none: it was optimised when it was made.
-    fn map_inputs(mut self, mut change: impl FnMut(Plan) -> quern_store::Result<Plan>) -> quern_store::Result<Plan> {
-        let inputs = match &mut self {
+    /// A shared plan has none: it was optimised when it was made.
+    pub(crate) fn inputs_mut(&mut self) -> &mut [Plan] {
+        match self {
             Plan::Scan(_) | Plan::Values { .. } | Plan::Shared(_) => &mut [],
             Plan::Filter { input, .. }
             | Plan::Project { input, .. }
             | Plan::Aggregate { input, .. }
             | Plan::Sort { input, .. }
             | Plan::Limit { input, .. }
-            | Plan::Fetch { input, .. } => std::slice::from_mut(&mut **input),
-            Plan::Union { inputs } => &mut inputs[..],
-        };
-        for input in inputs {
+            | Plan::Fetch { input, .. } => std::slice::from_mut(input),
+            Plan::Union { inputs } | Plan::Merge { inputs, .. } => inputs,
+        }
+    }
+
+    fn map_inputs(mut self, mut change: impl FnMut(Plan) -> quern_store::Result<Plan>) -> quern_store::Result<Plan> {
+        for input in self.inputs_mut() {
             *input = change(std::mem::replace(input, Plan::Union { inputs: Vec::new() }))?;
         }
         Ok(self)

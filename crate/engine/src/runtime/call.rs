@@ -55,11 +55,13 @@ impl Host for NativeHost {
 pub struct Switches {
     pub pruning: bool,
     pub threads: bool,
+    /// Never or always; by default, where they cost less than a scan.
+    pub indexes: Option<bool>,
 }
 
 impl Default for Switches {
     fn default() -> Switches {
-        Switches { pruning: true, threads: true }
+        Switches { pruning: true, threads: true, indexes: None }
     }
 }
 

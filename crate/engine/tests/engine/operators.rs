@@ -115,7 +115,7 @@ fn groups_hold_each_row_once() {
 }
 
 #[test]
-fn work_past_the_memory_limit_fails_and_gives_its_memory_back() {
+fn past_the_memory_limit_a_sort_spills_and_a_grouping_fails_cleanly() {
     let options = DatabaseOptions { memory_limit: 4 << 20, ..Default::default() };
     let database = block_on(Database::open(Rc::new(MemoryDirectory::default()), options)).unwrap();
     write(&database, "t", WriteMode::Create, vec![(Type::Integer, integers((0..600_000).map(|row| row * row)))])
@@ -127,8 +127,6 @@ fn work_past_the_memory_limit_fails_and_gives_its_memory_back() {
         limit: None,
     };
     let group = Plan::Aggregate { keys: input.columns(), input: input.clone(), aggregates: Vec::new() };
-    for plan in [sort, group] {
-        assert_eq!(run(&database, plan).unwrap_err().code(), Code::Memory);
-    }
-    assert_eq!(run(&database, *input).unwrap().len(), 600_000);
+    assert_eq!(run(&database, group).unwrap_err().code(), Code::Memory);
+    assert!(run(&database, sort).unwrap().into_iter().eq((0..600_000).rev().map(|row| vec![Value::Int(row * row)])));
 }

@@ -21,7 +21,8 @@ fn rerun(session: &Session, record: &str) -> String {
     let sql = lines[head + 1..].split(|line| *line == "----").next().unwrap().join("\n");
     let (header, outcome) = match session.run(&sql, &Params::None, Switches::default()) {
         Ok(mut answer) => {
-            let plain = session.run(&sql, &Params::None, Switches { pruning: false, threads: false });
+            let plain =
+                session.run(&sql, &Params::None, Switches { pruning: false, threads: false, indexes: Some(false) });
             assert_eq!(plain.unwrap(), answer, "without pruning and threads: {sql}");
             let mut header = vec!["query".to_owned()];
             header.extend(answer.fields.iter().map(|field| field.ty.to_string()));

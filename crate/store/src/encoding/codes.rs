@@ -23,6 +23,8 @@ pub const COUNTING: u8 = 3;
 struct Frame {
     base: u64,
     slope: Option<i32>,
+    /// Whether differences count modulo the page's span, as suits rising lists laid end to end.
+    wraps: bool,
     width: usize,
 }
 
@@ -44,21 +46,31 @@ fn differences(codes: &[u64]) -> impl Iterator<Item = i64> {
     codes[1..].iter().zip(codes).map(|(next, code)| next.wrapping_sub(*code) as i64)
 }
 
+/// The differences, with `modulus` added to those that fall.
+fn steps(codes: &[u64], modulus: i64) -> impl Iterator<Item = i64> {
+    differences(codes).map(move |difference| difference.wrapping_add(difference >> 63 & modulus))
+}
+
 fn survey(block: &[u64]) -> Survey {
     let (min, max) = block.iter().fold((u64::MAX, 0), |(min, max), &code| (min.min(code), max.max(code)));
-    let mut frame = Frame { base: min, slope: None, width: bit_width(max - min) };
     let runs = 1 + differences(block).filter(|&difference| difference != 0).count();
-    let spread = |codes| differences(codes).fold((i64::MAX, i64::MIN), |(low, high), d| (low.min(d), high.max(d)));
-    // Differences are slower to read, so they must save three bits. The first few rule out most blocks.
-    let saves = |(low, high): (i64, i64)| bit_width(high.wrapping_sub(low) as u64) + 3 <= frame.width;
-    if block.len() > 16 && saves(spread(&block[..16])) {
-        let (low, high) = spread(block);
-        if let (true, Ok(slope)) = (saves((low, high)), i32::try_from(low)) {
-            let base = block[0].wrapping_sub(low as u64);
-            frame = Frame { base, slope: Some(slope), width: bit_width(high.wrapping_sub(low) as u64) };
-        }
-    }
-    Survey { min, max, runs, frame }
+    Survey { min, max, runs, frame: Frame { base: min, width: bit_width(max - min), ..Frame::default() } }
+}
+
+/// A frame of differences for the block, if it is narrower than `width` by enough to pay for being slower to read.
+fn as_steps(block: &[u64], modulus: i64, width: usize) -> Option<Frame> {
+    let spread = |codes| {
+        let (low, high) = steps(codes, modulus).fold((i64::MAX, i64::MIN), |(low, high), d| (low.min(d), high.max(d)));
+        Some((low, bit_width(high.wrapping_sub(low) as u64))).filter(|(_, narrow)| narrow + 3 <= width)
+    };
+    // The first few rule out most blocks.
+    let (low, width) = spread(block.get(..16)?).and_then(|_| spread(block))?;
+    Some(Frame {
+        base: block[0].wrapping_sub(low as u64),
+        slope: Some(low.try_into().ok()?),
+        wraps: modulus > 0,
+        width,
+    })
 }
 
 /// Appends a page of one to 8,192 codes in its smallest layout.
@@ -66,9 +78,13 @@ pub fn encode(codes: &[u64], out: &mut Vec<u8>) -> Encoded {
     if differences(codes).all(|difference| difference == 1) && codes[0] < codes[codes.len() - 1] {
         return Encoded { layout: COUNTING, min: codes[0], max: codes[codes.len() - 1] };
     }
-    let surveys: Vec<Survey> = codes.chunks(BLOCK_ROWS).map(survey).collect();
+    let mut surveys: Vec<Survey> = codes.chunks(BLOCK_ROWS).map(survey).collect();
     let (min, max) = surveys.iter().fold((u64::MAX, 0), |(min, max), block| (min.min(block.min), max.max(block.max)));
     let width = bit_width(max - min);
+    let modulus = if width < 63 { (max - min + 1) as i64 } else { 0 };
+    for (block, Survey { frame, .. }) in codes.chunks(BLOCK_ROWS).zip(&mut surveys) {
+        *frame = [0, modulus].into_iter().find_map(|modulus| as_steps(block, modulus, frame.width)).unwrap_or(*frame);
+    }
     let packed = surveys.len() * packed_bytes(width);
     let framed: usize = surveys.iter().map(|block| FRAME_BYTES + packed_bytes(block.frame.width)).sum();
     let runs = 8 + surveys.iter().map(|block| block.runs).sum::<usize>() * (2 + width.div_ceil(8));
@@ -77,36 +93,34 @@ pub fn encode(codes: &[u64], out: &mut Vec<u8>) -> Encoded {
         write_runs(codes, min, width.div_ceil(8), out);
         RUNS
     } else if framed < packed {
-        write_frames(codes, &surveys, out);
+        write_frames(codes, &surveys, modulus, out);
         FRAMED
     } else {
-        codes.chunks(BLOCK_ROWS).for_each(|block| write_block(block, Frame { base: min, slope: None, width }, out));
+        codes
+            .chunks(BLOCK_ROWS)
+            .for_each(|block| write_block(block, Frame { base: min, width, ..Frame::default() }, 0, out));
         PACKED
     };
     Encoded { layout, min, max }
 }
 
-fn write_block(block: &[u64], Frame { base, slope, width }: Frame, out: &mut Vec<u8>) {
-    match slope {
-        None => lanes::pack(block.iter().map(|code| code - base), width, out),
-        Some(slope) => {
-            let mut steps = [0; BLOCK_ROWS];
-            steps[1..].iter_mut().zip(differences(block)).for_each(|(s, d)| *s = d.wrapping_sub(slope.into()) as u64);
-            lanes::pack(steps.iter().copied(), width, out);
-        }
-    }
+fn write_block(block: &[u64], Frame { base, slope, wraps, width }: Frame, modulus: i64, out: &mut Vec<u8>) {
+    let Some(slope) = slope else { return lanes::pack(block.iter().map(|code| code - base), width, out) };
+    let (mut above, steps) = ([0; BLOCK_ROWS], steps(block, if wraps { modulus } else { 0 }));
+    above[1..].iter_mut().zip(steps).for_each(|(above, step)| *above = step.wrapping_sub(slope.into()) as u64);
+    lanes::pack(above.iter().copied(), width, out);
 }
 
-fn write_frames(codes: &[u64], surveys: &[Survey], out: &mut Vec<u8>) {
+fn write_frames(codes: &[u64], surveys: &[Survey], modulus: i64, out: &mut Vec<u8>) {
     let mut widths_before = 0;
     for Survey { frame, .. } in surveys {
         out.extend(frame.base.to_le_bytes());
         out.extend(frame.slope.unwrap_or(0).to_le_bytes());
         out.extend((widths_before as u16).to_le_bytes());
-        out.extend([frame.width as u8, frame.slope.is_some().into()]);
+        out.extend([frame.width as u8, u8::from(frame.slope.is_some()) + u8::from(frame.wraps)]);
         widths_before += frame.width;
     }
-    codes.chunks(BLOCK_ROWS).zip(surveys).for_each(|(block, survey)| write_block(block, survey.frame, out));
+    codes.chunks(BLOCK_ROWS).zip(surveys).for_each(|(block, survey)| write_block(block, survey.frame, modulus, out));
 }
 
 fn write_runs(codes: &[u64], min: u64, value_bytes: usize, out: &mut Vec<u8>) {
@@ -153,18 +167,21 @@ impl<'a> CodePage<'a> {
     fn frame(&self, block: usize) -> Option<(Frame, &'a [u8])> {
         match self.layout {
             PACKED => {
-                let frame = Frame { base: self.min, slope: None, width: self.width() };
+                let frame = Frame { base: self.min, width: self.width(), ..Frame::default() };
                 Some((frame, &self.bytes[block * packed_bytes(frame.width)..]))
             }
             COUNTING => {
                 let base = (self.min + (block * BLOCK_ROWS) as u64).wrapping_sub(1);
-                Some((Frame { base, slope: Some(1), width: 0 }, self.bytes))
+                Some((Frame { base, slope: Some(1), ..Frame::default() }, self.bytes))
             }
             FRAMED => {
                 let [base, rest] = cast_slice::<_, [u64; 2]>(&self.bytes[block * FRAME_BYTES..][..FRAME_BYTES])[0];
                 let slope = (rest >> 56 != 0).then_some(rest as i32);
                 let start = self.blocks() * FRAME_BYTES + packed_bytes((rest >> 32) as u16 as usize);
-                Some((Frame { base, slope, width: (rest >> 48) as u8 as usize }, &self.bytes[start..]))
+                Some((
+                    Frame { base, slope, wraps: rest >> 56 == 2, width: (rest >> 48) as u8 as usize },
+                    &self.bytes[start..],
+                ))
             }
             _ => None,
         }
@@ -183,8 +200,10 @@ impl<'a> CodePage<'a> {
     fn get(&self, row: usize) -> Option<u64> {
         let inside = row % BLOCK_ROWS;
         match self.frame(row / BLOCK_ROWS) {
-            Some((Frame { base, slope: None, width }, packed)) => Some(base + lanes::unpack_one(packed, width, inside)),
-            Some((Frame { base, slope: Some(slope), width: 0 }, _)) => {
+            Some((Frame { base, slope: None, width, .. }, packed)) => {
+                Some(base + lanes::unpack_one(packed, width, inside))
+            }
+            Some((Frame { base, slope: Some(slope), wraps: false, width: 0 }, _)) => {
                 Some(base.wrapping_add_signed(i64::from(slope) * (inside as i64 + 1)))
             }
             Some(_) => None,
@@ -196,7 +215,7 @@ impl<'a> CodePage<'a> {
     }
 
     fn unpack(&self, block: usize, into: &mut Unpacked) -> Block {
-        let Some((Frame { base, slope, width }, packed)) = self.frame(block) else {
+        let Some((Frame { base, slope, wraps, width }, packed)) = self.frame(block) else {
             return self.unpack_runs(block, into);
         };
         let Some(slope) = slope else {
@@ -206,7 +225,7 @@ impl<'a> CodePage<'a> {
             return Block { base, width };
         };
         let (mut code, slope) = (base.wrapping_sub(self.min), i64::from(slope) as u64);
-        if width == 0 && self.width() <= 32 {
+        if width == 0 && !wraps && self.width() <= 32 {
             let (first, slope) = (code.wrapping_add(slope) as u32, slope as u32);
             lanes_mut(into)
                 .iter_mut()
@@ -216,16 +235,27 @@ impl<'a> CodePage<'a> {
         }
         let mut steps = [0; BLOCK_ROWS];
         lanes::unpack(packed, width, &mut steps);
-        fn add_up<S: Lane, L: Lane>(steps: &Unpacked, slope: u64, code: &mut u64, into: &mut Unpacked) {
-            for (lane, &step) in lanes_mut::<L>(into).iter_mut().zip(lanes::<S>(steps)) {
-                *code = code.wrapping_add(step.into().wrapping_add(slope));
+        fn add_up<S: Lane, L: Lane>(steps: &Unpacked, slope: u64, modulus: u64, code: &mut u64, into: &mut Unpacked) {
+            let pairs = lanes_mut::<L>(into)
+                .iter_mut()
+                .zip(lanes::<S>(steps).iter().map(|&step| slope.wrapping_add(step.into())));
+            if modulus == 0 {
+                return pairs.for_each(|(lane, step)| {
+                    *code = code.wrapping_add(step);
+                    *lane = L::narrow(*code);
+                });
+            }
+            for (lane, step) in pairs {
+                *code = code.wrapping_add(step);
+                *code = (*code).min(code.wrapping_sub(modulus));
                 *lane = L::narrow(*code);
             }
         }
+        let modulus = if wraps { (self.max - self.min).wrapping_add(1) } else { 0 };
         if self.width() <= 32 {
-            with_lane!(width, S => add_up::<S, u32>(&steps, slope, &mut code, into));
+            with_lane!(width, S => add_up::<S, u32>(&steps, slope, modulus, &mut code, into));
         } else {
-            with_lane!(width, S => add_up::<S, u64>(&steps, slope, &mut code, into));
+            with_lane!(width, S => add_up::<S, u64>(&steps, slope, modulus, &mut code, into));
         }
         Block { base: self.min, width: self.width().max(32) }
     }

@@ -9,7 +9,7 @@ use fsst::Compressor;
 use super::symbols;
 pub use super::symbols::Symbols;
 use super::{bit_width, pad};
-use crate::strings::{Strings, StringsBuilder, word_at};
+use crate::strings::{Strings, StringsBuilder, compare, word_at};
 use crate::{Physical, Reader, Result, Writer, bail, error};
 
 pub const PLAIN: u8 = 4;
@@ -183,6 +183,35 @@ impl<'a> TextPage<'a> {
                 Ok(())
             });
         }
+        self.decode_singly(rows, out)
+    }
+
+    /// How many strings are below each value, or not above it if its flag is set. The strings must be in order.
+    pub fn ranks(&self, values: &[(&[u8], bool)]) -> Result<Vec<usize>> {
+        SCRATCH.with_borrow_mut(|Scratch { offsets, inflated, whole, .. }| {
+            let inflated = (self.layout == LZ4).then(|| self.stored(offsets, inflated)).transpose()?;
+            let rank = |&(value, or_equal): &(&[u8], bool)| {
+                let (mut low, mut high) = (0, self.rows);
+                while low < high {
+                    let middle = (low + high) / 2;
+                    let string = match inflated {
+                        Some(strings) => strings.get(middle),
+                        None => {
+                            whole.clear();
+                            self.decode_singly(middle..middle + 1, whole)?;
+                            whole.strings().get(0)
+                        }
+                    };
+                    let order = compare(string, value);
+                    if order.is_lt() || (or_equal && order.is_eq()) { low = middle + 1 } else { high = middle }
+                }
+                Ok(low)
+            };
+            values.iter().map(rank).collect()
+        })
+    }
+
+    fn decode_singly(&self, rows: impl Iterator<Item = usize>, out: &mut StringsBuilder) -> Result<()> {
         let (mut reached, mut start) = (0, 0);
         for row in rows {
             if row / MARK_ROWS > reached / MARK_ROWS {

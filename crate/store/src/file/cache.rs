@@ -32,9 +32,9 @@ impl Cache {
         Some(column.clone())
     }
 
-    pub(super) fn insert(&self, key: Key, column: Column) -> Arc<Column> {
+    pub(super) fn insert(&self, key: Key, column: Column) {
         self.grow(column.memory_bytes());
-        self.columns.borrow_mut().entry(key).or_insert((Arc::new(column), self.tick())).0.clone()
+        self.columns.borrow_mut().entry(key).or_insert((Arc::new(column), self.tick()));
     }
 
     pub(super) fn grow(&self, bytes: usize) {
@@ -45,7 +45,8 @@ impl Cache {
         self.columns.borrow_mut().retain(|key, _| key.0 != file);
     }
 
-    /// Drops the columns used longest ago until those left fit in `budget`. Running scans keep theirs.
+    /// Drops the columns used longest ago until those left fit in `budget`. Those that a scan or a
+    /// preload holds would free nothing, and stay.
     pub fn trim(&self, budget: usize) {
         if self.bytes.get() <= budget {
             return;
@@ -60,8 +61,10 @@ impl Cache {
             if bytes <= budget - budget / 8 {
                 break;
             }
-            columns.remove(&key);
-            bytes -= size;
+            if Arc::strong_count(&columns[&key].0) == 1 {
+                columns.remove(&key);
+                bytes -= size;
+            }
         }
         self.bytes.set(bytes);
     }

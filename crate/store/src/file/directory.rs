@@ -10,11 +10,30 @@ use crate::{Field, Reader, Result, Writer, bail};
 pub const SECTION_CHUNKS: usize = 32;
 
 #[derive(Clone, Default)]
-pub struct Schema {
+pub(super) struct Schema {
     pub fields: Vec<Field>,
     /// Chunks name columns by these, which are never reused, so a column can come or go without a rewrite.
     pub(super) ids: Vec<u64>,
     pub(super) next_id: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    #[default]
+    Column,
+    /// The columns that the table is not ordered by lie together in a record for each row.
+    Row,
+}
+
+/// The order that a table's rows are known to be in: ascending, with nulls last.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Order {
+    /// Empty if there is none.
+    pub columns: Vec<usize>,
+    /// Whether the columns are a key: never null, and different in any two rows of the table.
+    pub is_key: bool,
+    /// The rows at which the order starts over, after an append that did not continue it.
+    pub restarts: Vec<u64>,
 }
 
 /// A run of rows and the bounds of each column in it. A column without a summary is null throughout.
@@ -35,6 +54,8 @@ pub struct Chunk {
 pub(super) struct StoredColumn {
     pub header: Extent,
     pub pages: Range<u64>,
+    /// Set if the header and pages are those of records, of which the column is this field.
+    pub field: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -43,12 +64,22 @@ pub(super) struct Section {
     pub extent: Extent,
 }
 
+/// The directory of a table's rows, or of one of its indexes.
 #[derive(Clone, Default)]
 pub(super) struct Root {
     pub schema: Schema,
+    pub layout: Layout,
+    pub order: Order,
     pub sections: Vec<Section>,
     /// The chunks after the last section.
     pub chunks: Vec<Rc<Chunk>>,
+}
+
+/// An index is a table of its own in the same file. What it is an index of is the engine's to say.
+#[derive(Clone)]
+pub(super) struct StoredIndex {
+    pub definition: Vec<u8>,
+    pub root: Root,
 }
 
 impl Zone {
@@ -60,16 +91,19 @@ impl Zone {
         self.summaries.get(column)?.as_ref()
     }
 
+    pub fn nulls(&self, column: usize) -> u64 {
+        self.summary(column).map_or(self.rows, |summary| summary.nulls)
+    }
+
     pub(super) fn covering(chunks: &[Rc<Chunk>], width: usize) -> Zone {
+        let zones = || chunks.iter().map(|chunk| &chunk.zone);
         let summarise = |column| {
-            let mut summaries = chunks.iter().filter_map(|chunk| chunk.zone.summary(column));
-            let mut all = summaries.next()?.clone();
-            summaries.for_each(|summary| all.merge(summary));
-            let absent = chunks.iter().filter(|chunk| chunk.zone.summary(column).is_none());
-            all.nulls += absent.map(|chunk| chunk.zone.rows).sum::<u64>();
-            Some(all)
+            Summary::covering(
+                zones().filter_map(|zone| zone.summary(column)),
+                zones().map(|zone| zone.nulls(column)).sum(),
+            )
         };
-        let rows = chunks.iter().map(|chunk| chunk.zone.rows).sum();
+        let rows = zones().map(|zone| zone.rows).sum();
         Zone { first_row: chunks[0].zone.first_row, rows, summaries: (0..width).map(summarise).collect() }
     }
 
@@ -116,8 +150,8 @@ impl ZoneReader<'_> {
         input.list(|input| {
             let (zone, columns) = self.zone(input, |input| {
                 let (header, start) = (Extent::read(input, file_length)?, input.number()?);
-                match start.checked_add(input.number()?) {
-                    Some(end) if end <= file_length => Ok(StoredColumn { header, pages: start..end }),
+                match (start.checked_add(input.number()?), input.count(1 << 24)?.checked_sub(1)) {
+                    (Some(end), field) if end <= file_length => Ok(StoredColumn { header, pages: start..end, field }),
                     _ => bail!(Corrupt, "a directory points past the end of the file"),
                 }
             })?;
@@ -138,6 +172,17 @@ impl Chunk {
         self.columns.get(column)?.as_ref()
     }
 
+    /// The bytes to read for all the values of some columns.
+    pub fn bytes_of(&self, columns: impl IntoIterator<Item = usize>) -> u64 {
+        let (fields, apart): (Vec<_>, Vec<_>) =
+            columns.into_iter().filter_map(|c| self.column(c)).partition(|stored| stored.field.is_some());
+        apart
+            .iter()
+            .chain(fields.first())
+            .map(|stored| u64::from(stored.header.bytes) + stored.pages.end - stored.pages.start)
+            .sum()
+    }
+
     pub(super) fn write_all(chunks: &[Rc<Chunk>], schema: &Schema, out: &mut Writer) {
         out.list(chunks, |chunk, out| {
             chunk.zone.write(schema, out, |column, out| {
@@ -145,18 +190,38 @@ impl Chunk {
                 stored.header.write(out);
                 out.number(stored.pages.start);
                 out.number(stored.pages.end - stored.pages.start);
+                out.count(stored.field.map_or(0, |field| field + 1));
             })
         });
     }
 }
 
 impl Root {
-    pub fn rows(&self) -> u64 {
-        let last = self.chunks.last().map(|chunk| &chunk.zone).or(self.sections.last().map(|section| &section.zone));
-        last.map_or(0, |zone| zone.row_range().end)
+    pub fn zones(&self) -> impl DoubleEndedIterator<Item = &Zone> {
+        self.sections.iter().map(|section| &section.zone).chain(self.chunks.iter().map(|chunk| &chunk.zone))
     }
 
-    pub fn write(&self, out: &mut Writer) {
+    pub fn rows(&self) -> u64 {
+        self.zones().next_back().map_or(0, |zone| zone.row_range().end)
+    }
+
+    /// Writes the root of a file: the table's directory, then its indexes.
+    pub fn write_with(&self, indexes: &[StoredIndex], out: &mut Writer) {
+        self.write(out);
+        out.list(indexes, |index, out| {
+            out.bytes(&index.definition);
+            index.root.write(out);
+        });
+    }
+
+    pub fn read_with_indexes(input: &mut Reader, file_length: u64) -> Result<(Root, Vec<StoredIndex>)> {
+        let index = |input: &mut Reader| {
+            Ok(StoredIndex { definition: input.bytes()?.to_vec(), root: Root::read(input, file_length)? })
+        };
+        Ok((Root::read(input, file_length)?, input.list(index)?))
+    }
+
+    fn write(&self, out: &mut Writer) {
         let Schema { fields, ids, next_id } = &self.schema;
         out.number(*next_id);
         out.list(&fields.iter().zip(ids).collect::<Vec<_>>(), |(field, id), out| {
@@ -164,6 +229,10 @@ impl Root {
             out.bytes(field.name.as_bytes());
             out.ty(field.ty);
         });
+        out.count(self.layout as usize);
+        out.list(&self.order.columns, |column, out| out.count(*column));
+        out.count(self.order.is_key.into());
+        out.list(&self.order.restarts, |row, out| out.number(*row));
         out.list(&self.sections, |section, out| {
             section.zone.write(&self.schema, out, |_, _| {});
             section.extent.write(out);
@@ -171,16 +240,19 @@ impl Root {
         Chunk::write_all(&self.chunks, &self.schema, out);
     }
 
-    pub fn read(input: &mut Reader, file_length: u64) -> Result<Root> {
+    fn read(input: &mut Reader, file_length: u64) -> Result<Root> {
         let next_id = input.number()?;
         let columns = input.list(|input| Ok((input.number()?, Field::new(input.text()?, input.ty()?))))?;
+        let Some(last_column) = columns.len().checked_sub(1) else { bail!(Corrupt, "a table has no columns") };
         let (ids, fields) = columns.into_iter().unzip();
-        let schema = Schema { fields, ids, next_id };
+        let (schema, layout) = (Schema { fields, ids, next_id }, [Layout::Column, Layout::Row][input.count(1)?]);
+        let columns = input.list(|input| input.count(last_column))?;
+        let order = Order { columns, is_key: input.count(1)? == 1, restarts: input.list(Reader::number)? };
         let mut zones = ZoneReader { schema: &schema, file_length, next_row: 0 };
         let sections = input.list(|input| {
             Ok(Section { zone: zones.zone(input, |_| Ok(()))?.0, extent: Extent::read(input, file_length)? })
         })?;
         let chunks = zones.chunks(input)?;
-        Ok(Root { schema, sections, chunks })
+        Ok(Root { schema, layout, order, sections, chunks })
     }
 }

@@ -9,10 +9,10 @@ mod writer;
 
 pub use cache::Cache;
 pub use commit::{Commit, DATA_START, Failure};
-pub use directory::{Chunk, Schema, Zone};
+pub use directory::{Chunk, Layout, Order, Zone};
 pub use extent::{Extent, Meter, read_extents};
 pub use snapshot::Snapshot;
-pub use writer::FileWriter;
+pub use writer::{FileWriter, Part};
 
 /// A chunk ends at this many rows, or at [`CHUNK_BYTES`] of values before encoding.
 pub const CHUNK_ROWS: usize = 1 << 20;

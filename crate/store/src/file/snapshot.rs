@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::directory::{Chunk, Root, SECTION_CHUNKS, Zone, ZoneReader};
-use super::{Cache, Commit, DATA_START, MAGIC, Meter, read_extents};
-use crate::column::Column;
+use super::directory::{Chunk, Root, SECTION_CHUNKS, StoredColumn, StoredIndex, Zone, ZoneReader};
+use super::{Cache, Commit, DATA_START, Layout, MAGIC, Meter, Order, read_extents};
+use crate::column::{Column, Pages};
 use crate::storage::{Distance, ReadAt};
-use crate::{Field, Reader, Result, bail};
+use crate::{Field, Physical, Reader, Result, bail};
 
 /// A file's bytes and its place in the cache, shared by its snapshots.
 pub(super) struct Source {
     pub bytes: Rc<dyn ReadAt>,
-    cache: Rc<Cache>,
+    pub cache: Rc<Cache>,
     number: u64,
     /// Set while a slot may hold a commit that was reported as failed.
     pub in_doubt: Cell<bool>,
@@ -37,32 +37,54 @@ pub struct Snapshot {
     pub(super) source: Rc<Source>,
     pub(super) commit: Commit,
     pub(super) root: Root,
+    pub(super) indexes: Vec<StoredIndex>,
     sections: Vec<OnceCell<Vec<Rc<Chunk>>>>,
 }
 
 impl Snapshot {
     pub async fn open(bytes: Rc<dyn ReadAt>, cache: Rc<Cache>, meter: &Meter) -> Result<Snapshot> {
         let commit = Commit::read(&*bytes, MAGIC, meter).await?;
-        let root = Root::read(&mut Reader(&read_extents(&*bytes, &[commit.root], meter).await?[0]), commit.length)?;
-        Ok(Snapshot::new(Source::new(bytes, cache), commit, root))
+        let root = read_extents(&*bytes, &[commit.root], meter).await?;
+        let (root, indexes) = Root::read_with_indexes(&mut Reader(&root[0]), commit.length)?;
+        Ok(Snapshot::new(Source::new(bytes, cache), commit, root, indexes))
     }
 
-    pub(super) fn new(source: Rc<Source>, commit: Commit, root: Root) -> Snapshot {
-        Snapshot { source, commit, sections: vec![OnceCell::new(); root.sections.len()], root }
+    pub(super) fn new(source: Rc<Source>, commit: Commit, root: Root, indexes: Vec<StoredIndex>) -> Snapshot {
+        Snapshot { source, commit, sections: vec![OnceCell::new(); root.sections.len()], root, indexes }
+    }
+
+    /// Each index's definition, and its entries as a table.
+    pub fn indexes(&self) -> impl Iterator<Item = (&[u8], Snapshot)> {
+        let entries =
+            |index: &StoredIndex| Snapshot::new(self.source.clone(), self.commit, index.root.clone(), Vec::new());
+        self.indexes.iter().map(move |index| (&index.definition[..], entries(index)))
     }
 
     pub fn fields(&self) -> &[Field] {
         &self.root.schema.fields
     }
 
+    pub fn layout(&self) -> Layout {
+        self.root.layout
+    }
+
+    pub fn order(&self) -> &Order {
+        &self.root.order
+    }
+
     pub fn rows(&self) -> u64 {
         self.root.rows()
+    }
+
+    pub fn has_nulls(&self, column: usize) -> bool {
+        self.root.zones().any(|zone| zone.nulls(column) > 0)
     }
 
     pub fn chunk_count(&self) -> usize {
         self.root.sections.len() * SECTION_CHUNKS + self.root.chunks.len()
     }
 
+    /// The length of the file.
     pub fn bytes(&self) -> u64 {
         self.commit.length
     }
@@ -74,6 +96,12 @@ impl Snapshot {
 
     pub fn distance(&self) -> Distance {
         self.source.bytes.distance()
+    }
+
+    /// Whether all of a chunk's column is in the cache.
+    pub fn is_cached(&self, chunk: &Chunk, column: usize) -> bool {
+        let cached = |stored: &StoredColumn| self.source.cache.get(&(self.source.number, stored.header));
+        chunk.column(column).is_none_or(|stored| cached(stored).is_some_and(|column| column.pages().is_complete()))
     }
 
     /// The chunks for which `wanted` holds, in order. Sections for which it does not are never read.
@@ -100,56 +128,76 @@ impl Snapshot {
     pub async fn columns(&self, chunk: &Chunk, columns: &[usize], meter: &Meter) -> Result<Vec<Arc<Column>>> {
         let Source { bytes, cache, number, .. } = &*self.source;
         let physical = |column: usize| self.fields()[column].ty.physical();
-        let (mut found, mut missing) = (Vec::with_capacity(columns.len()), Vec::new());
-        for &column in columns {
-            found.push(match chunk.column(column) {
-                Some(stored) => cache.get(&(*number, stored.header)).or_else(|| {
-                    missing.push((found.len(), stored));
-                    None
-                }),
-                None if column == self.fields().len() => {
-                    Some(Arc::new(Column::of_row_numbers(chunk.zone.first_row, chunk.rows())))
-                }
-                None => Some(Arc::new(Column::of_nulls(physical(column), chunk.rows()))),
-            });
-        }
+        let cached = |&column: &usize| cache.get(&(*number, chunk.column(column)?.header));
+        let mut found: Vec<Option<Arc<Column>>> = columns.iter().map(cached).collect();
+
+        let is_missing =
+            |(&column, found): (&usize, &Option<_>)| Some((column, chunk.column(column).filter(|_| found.is_none())?));
+        let mut missing: Vec<(usize, &StoredColumn)> = columns.iter().zip(&found).filter_map(is_missing).collect();
         if !missing.is_empty() {
+            missing.sort_by_key(|(_, stored)| stored.header.offset);
+            missing.dedup_by_key(|(_, stored)| stored.header);
             let extents: Vec<_> = missing.iter().map(|(_, stored)| stored.header).collect();
-            for ((index, stored), header) in missing.into_iter().zip(read_extents(&**bytes, &extents, meter).await?) {
-                let column = Column::parse(&header, physical(columns[index]), chunk.rows(), stored.pages.clone())?;
-                found[index] = Some(cache.insert((*number, stored.header), column));
+            for ((column, stored), header) in missing.into_iter().zip(read_extents(&**bytes, &extents, meter).await?) {
+                let physical = if stored.field.is_some() { Physical::Bytes } else { physical(column) };
+                cache.insert(
+                    (*number, stored.header),
+                    Column::parse(&header, physical, chunk.rows(), stored.pages.clone())?,
+                );
             }
+            found.iter_mut().zip(columns).for_each(|(found, column)| *found = found.take().or_else(|| cached(column)));
         }
-        Ok(found.into_iter().flatten().collect())
+
+        let complete = |(&column, found): (&usize, Option<Arc<Column>>)| {
+            let field = chunk.column(column).and_then(|stored| stored.field).zip(chunk.zone.summary(column));
+            match (found, field) {
+                (Some(found), None) => found,
+                (Some(records), Some((field, summary))) => {
+                    Arc::new(Column::of_field(records, field, physical(column), summary.clone()))
+                }
+                (None, _) if column == self.fields().len() => {
+                    Arc::new(Column::of_row_numbers(chunk.zone.first_row, chunk.rows()))
+                }
+                (None, _) => Arc::new(Column::of_nulls(physical(column), chunk.rows())),
+            }
+        };
+        Ok(columns.iter().zip(found).map(complete).collect())
     }
 
-    /// Loads the listed pages of each column. The lists rise.
-    pub async fn load(&self, wanted: &[(&Column, Vec<usize>)], meter: &Meter) -> Result<()> {
-        let gap = self.distance().cheap_gap();
-        let mut lists: Vec<Vec<(&Column, usize)>> = Vec::new();
-        for (column, pages) in wanted {
-            let (mut list, mut next) = (Vec::new(), None);
-            for &page in pages.iter().filter(|&&page| !column.is_loaded(page)) {
-                // Pages in a gap that will be read through anyway are kept too.
-                let first = next.filter(|&next| column.stored_bytes(next..page) <= gap).unwrap_or(page);
-                list.extend((first..=page).filter(|&page| !column.is_loaded(page)).map(|page| (*column, page)));
-                next = Some(page + 1);
-            }
-            lists.push(list);
-        }
+    /// Loads the listed pages of each column.
+    pub async fn load(&self, mut wanted: Vec<(&Pages, Vec<usize>)>, meter: &Meter) -> Result<()> {
+        // The fields of records all ask for the same pages.
+        wanted.sort_by_key(|(pages, _)| std::ptr::from_ref(*pages));
+        wanted.dedup_by(|next, kept| std::ptr::eq(next.0, kept.0).then(|| kept.1.append(&mut next.1)).is_some());
+        let mut lists: Vec<_> = wanted.into_iter().map(|(pages, numbers)| self.missing(pages, numbers)).collect();
         // Near columns are read apart, so that each owns its memory. Far ones share requests.
         if self.distance() != Distance::Near {
             lists = vec![lists.concat()];
         }
         let loads = lists.iter().filter(|list| !list.is_empty()).map(|list| async move {
-            let extents: Vec<_> = list.iter().map(|(column, page)| column.extent(*page)).collect();
-            for ((column, page), bytes) in list.iter().zip(read_extents(&*self.source.bytes, &extents, meter).await?) {
+            let extents: Vec<_> = list.iter().map(|(pages, page)| pages.extent(*page)).collect();
+            for ((pages, page), bytes) in list.iter().zip(read_extents(&*self.source.bytes, &extents, meter).await?) {
                 self.source.cache.grow(bytes.len());
-                column.set_page(*page, bytes);
+                pages.set(*page, bytes);
             }
             Result::<()>::Ok(())
         });
         try_join_all(loads).await.map(drop)
+    }
+
+    /// The wanted pages that are not loaded, and those in gaps that will be read through anyway.
+    fn missing<'a>(&self, pages: &'a Pages, mut wanted: Vec<usize>) -> Vec<(&'a Pages, usize)> {
+        wanted.retain(|&page| !pages.is_loaded(page));
+        wanted.sort_unstable();
+        wanted.dedup();
+        let (mut list, mut next) = (Vec::new(), None);
+        for page in wanted {
+            let first =
+                next.filter(|&next| pages.stored_bytes(next..page) <= self.distance().cheap_gap()).unwrap_or(page);
+            list.extend((first..=page).filter(|&page| !pages.is_loaded(page)).map(|page| (pages, page)));
+            next = Some(page + 1);
+        }
+        list
     }
 
     /// Up to `length` bytes at `offset` of a copy of the file that ends at this commit; none past its end.

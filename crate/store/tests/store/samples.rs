@@ -7,8 +7,8 @@ use arrow_array::*;
 use arrow_buffer::NullBuffer;
 use fastrand::Rng;
 use futures::executor::block_on;
-use quern_store::column::{Column, ColumnEncoder, EncodedColumn};
-use quern_store::file::{FileWriter, Meter, Snapshot};
+use quern_store::column::{Column, ColumnEncoder, EncodedColumn, Purpose};
+use quern_store::file::{FileWriter, Meter, Part, Snapshot};
 use quern_store::storage::{Directory, File, MemoryDirectory};
 use quern_store::{Field, Result, Type, take};
 
@@ -19,7 +19,7 @@ fn integers(rng: &mut Rng, rows: usize) -> Vec<i64> {
     let base = [0, -5, 1 << 40, i64::MIN, i64::MAX - (1 << 20), rng.i64(..)][rng.usize(..6)];
     let (step, width, run) = ([1, 1, 7, 1_000_000][rng.usize(..4)], rng.u32(0..64), 1 << rng.usize(1..13));
     let few: Vec<i64> = (0..1 << rng.usize(..9)).map(|_| rng.i64(..)).collect();
-    let (shape, mut walk) = (rng.usize(..9), 0i64);
+    let (shape, mut walk) = (rng.usize(..10), 0i64);
     let next = |row: usize| {
         let noise = (rng.u64(..) >> 1 >> (63 - width)) as i64;
         let value = match shape {
@@ -33,6 +33,7 @@ fn integers(rng: &mut Rng, rows: usize) -> Vec<i64> {
             5 => noise % 10,
             6 => few[rng.usize(..few.len())],
             7 => (row as i64 / 1024) << 20 | (noise % 50),
+            9 => (walk + (noise & 0xfff) + i64::from(width % 2)) % 1_000_003,
             _ => [i64::MIN, i64::MAX, 0, -1, rng.i64(..)][rng.usize(..5)],
         };
         walk = value;
@@ -106,7 +107,7 @@ pub fn column(rng: &mut Rng, ty: Type, rows: usize) -> ArrayRef {
 
 pub fn encode(array: &ArrayRef) -> Option<EncodedColumn> {
     let pieces = (0..array.len()).step_by(3001).map(|start| array.slice(start, 3001.min(array.len() - start)));
-    let mut encoder = ColumnEncoder::new(pieces.collect())?;
+    let mut encoder = ColumnEncoder::new(pieces.collect(), [Purpose::Scans, Purpose::Lookups][array.len() % 2])?;
     std::iter::repeat_with(|| encoder.step().unwrap()).flatten().next()
 }
 
@@ -117,7 +118,10 @@ pub fn write(ty: Type, chunks: &[ArrayRef]) -> Rc<dyn File> {
         let mut writer = FileWriter::create(file.clone(), Rc::default());
         writer.add_column(Field::new("c", ty));
         for array in chunks {
-            writer.add_chunk(array.len(), vec![encode(array)]).await.unwrap();
+            writer
+                .add_chunk(array.len(), encode(array).map(|column| Part::Column(0, column)).into_iter().collect())
+                .await
+                .unwrap();
         }
         writer.commit().await.unwrap();
         file
@@ -129,8 +133,7 @@ pub async fn load(snapshot: &Snapshot) -> Result<Vec<(usize, Arc<Column>)>> {
     let (meter, mut columns) = (&Meter::default(), Vec::new());
     for chunk in snapshot.chunks(&|_| true, meter).await? {
         let column = snapshot.columns(&chunk, &[0], meter).await?.remove(0);
-        let pages = 0..column.pages_of((chunk.rows() - 1) / 8192).end;
-        snapshot.load(&[(&column, pages.collect())], meter).await?;
+        snapshot.load(vec![(column.pages(), (0..column.pages().count()).collect())], meter).await?;
         columns.push((chunk.rows(), column));
     }
     Ok(columns)

@@ -3,13 +3,14 @@
 //! A partial result is an ordinary array, and merging it is the same aggregate over that array; only counts differ,
 //! being added up.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
-use quern_store::strings::{Strings, StringsBuilder, common_prefix};
+use quern_store::strings::{Strings, StringsBuilder, compare};
 use quern_store::{Physical, Result, Type, bail, double_from_key, double_key};
 
 use crate::plan::{Aggregate, Function};
@@ -30,8 +31,21 @@ pub enum Groups<'a> {
         groups: &'a [u32],
         offset: usize,
     },
-    /// This many rows, all in group zero.
-    Single(usize),
+    /// This many rows, all in one group.
+    Single {
+        group: usize,
+        rows: usize,
+    },
+}
+
+impl<'a> Groups<'a> {
+    pub fn single(rows: usize) -> Groups<'a> {
+        Groups::Single { group: 0, rows }
+    }
+
+    pub fn for_all(self, inputs: Vec<Input>) -> Vec<(Groups<'a>, Input)> {
+        inputs.into_iter().map(|input| (self, input)).collect()
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -97,14 +111,14 @@ fn each<State: Default>(
                 }
             }
         }
-        (Groups::Single(rows), valid) => {
+        (Groups::Single { group, rows }, valid) => {
             // Held in a local, the state stays in registers.
-            let mut state = std::mem::take(&mut states[0]);
+            let mut state = std::mem::take(&mut states[group]);
             match valid {
                 None => (0..rows).for_each(|row| update(&mut state, row)),
                 Some(valid) => valid.valid_indices().for_each(|row| update(&mut state, row)),
             }
-            states[0] = state;
+            states[group] = state;
         }
     }
 }
@@ -180,7 +194,9 @@ impl Accumulator {
         let Some(values) = &input.values else {
             let Accumulator::Count(counts) = self else { unreachable!("only a count takes no values") };
             match groups {
-                Groups::Single(rows) => counts[0] += (rows - valid.map_or(0, NullBuffer::null_count)) as i64,
+                Groups::Single { group, rows } => {
+                    counts[group] += (rows - valid.map_or(0, NullBuffer::null_count)) as i64
+                }
                 _ => each(counts, groups, valid, |count, _| *count += 1),
             }
             return Ok(());
@@ -232,10 +248,8 @@ impl Accumulator {
                 let strings = Strings::of(values);
                 each(extremes, groups, valid, |extreme, row| {
                     let value = strings.get(row);
-                    let beats = |old: &Vec<u8>| {
-                        let shared = common_prefix(value, old);
-                        if *is_max { value.get(shared) > old.get(shared) } else { value.get(shared) < old.get(shared) }
-                    };
+                    let beats =
+                        |old: &Vec<u8>| compare(value, old) == if *is_max { Ordering::Greater } else { Ordering::Less };
                     if extreme.as_ref().is_none_or(beats) {
                         let kept = extreme.get_or_insert_default();
                         *bytes -= kept.capacity();

@@ -51,6 +51,14 @@ impl Spec {
         accumulators
     }
 
+    /// Some groups' keys, followed by their results.
+    pub fn finished(&self, mut keys: Vec<ArrayRef>, accumulators: &[Accumulator], groups: &[u32]) -> Result<Batch> {
+        for (accumulator, aggregate) in accumulators.iter().zip(&self.aggregates) {
+            keys.push(accumulator.finish(groups, aggregate.ty)?);
+        }
+        Ok(Batch::new(keys, groups.len()))
+    }
+
     /// Some groups' partial results, to be merged elsewhere.
     pub fn partials(&self, accumulators: &[Accumulator], groups: &[u32]) -> Result<Vec<Input>> {
         let partial = |(accumulator, aggregate): (&Accumulator, &Aggregate)| {
@@ -98,12 +106,8 @@ impl Grouper {
     pub fn finish(mut self, spec: &Spec) -> Result<Batch> {
         // Without keys there is one group, even of no rows.
         let rows = if spec.kinds.is_empty() { 1 } else { self.groups() };
-        let (mut columns, groups) = (self.table.into_keys(&spec.kinds)?, (0..rows as u32).collect::<Vec<_>>());
-        for (accumulator, aggregate) in self.accumulators.iter_mut().zip(&spec.aggregates) {
-            accumulator.resize(rows);
-            columns.push(accumulator.finish(&groups, aggregate.ty)?);
-        }
-        Ok(Batch::new(columns, rows))
+        self.accumulators.iter_mut().for_each(|accumulator| accumulator.resize(rows));
+        spec.finished(self.table.into_keys(&spec.kinds)?, &self.accumulators, &(0..rows as u32).collect::<Vec<_>>())
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use quern_store::column::Column;
@@ -108,6 +110,13 @@ impl Layout {
                 .for_each(|(slot, code)| *slot = *slot * radix + u64::from(code));
         }
         Arc::new(Int64Array::from_iter_values(slots.into_iter().map(|slot| slot as i64)))
+    }
+
+    /// All the keys of some groups, from what was hashed: their slots, if there are codes, and the other keys.
+    pub fn keys_of_hashed(&self, keys: &[Expr], mut hashed: Vec<ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
+        let slots = self.has_codes().then(|| hashed.remove(0));
+        let slots = slots.iter().flat_map(|slots| slots.as_primitive::<Int64Type>().values());
+        self.keys(keys, slots.map(|&slot| slot as u64).collect(), hashed, rows)
     }
 
     /// All the keys of some groups, from their slots and their keys that were not late.

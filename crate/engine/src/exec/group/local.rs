@@ -3,8 +3,6 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
 use quern_store::{Physical, Result};
 
 use super::accumulator::{Accumulator, Groups, Input};
@@ -109,23 +107,25 @@ impl Local {
         let spec = &self.shared.spec;
         let used: Vec<u32> =
             self.counts().iter().zip(0..).filter(|(count, _)| **count > 0).map(|(_, slot)| slot).collect();
-        let (slots, mut rows) = match std::mem::replace(&mut self.stage, Stage::Empty) {
+        let rows = match std::mem::replace(&mut self.stage, Stage::Empty) {
             Stage::Empty => return Ok(()),
             Stage::Direct { accumulators, .. } => {
-                let rows = Rows { keys: Vec::new(), inputs: spec.partials(&accumulators, &used)?, count: used.len() };
-                (used.into_iter().map(u64::from).collect(), rows)
+                let keys = self.layout.keys(
+                    &self.keys,
+                    used.iter().map(|&slot| slot.into()).collect(),
+                    Vec::new(),
+                    used.len(),
+                )?;
+                Rows { keys, inputs: spec.partials(&accumulators, &used)?, count: used.len() }
             }
             Stage::Hashed(grouper) => {
                 let early = spec.kinds.iter().zip(&self.layout.late).filter(|(_, late)| !**late).map(|(kind, _)| *kind);
                 let kinds: Vec<_> = self.layout.has_codes().then_some(Physical::Int).into_iter().chain(early).collect();
-                let mut rows = grouper.into_partials(spec, &kinds)?;
-                let slots = self.layout.has_codes().then(|| rows.keys.remove(0));
-                let slots = slots.iter().flat_map(|slots| slots.as_primitive::<Int64Type>().values());
-                (slots.map(|&slot| slot as u64).collect(), rows)
+                let rows = grouper.into_partials(spec, &kinds)?;
+                Rows { keys: self.layout.keys_of_hashed(&self.keys, rows.keys, rows.count)?, ..rows }
             }
         };
         self.rows = 0;
-        rows.keys = self.layout.keys(&self.keys, slots, rows.keys, rows.count)?;
         self.shared.add(&rows, &mut self.scratch)
     }
 }

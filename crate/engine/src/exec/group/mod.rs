@@ -1,4 +1,5 @@
-//! GROUP BY, in two levels: each thread combines rows in a [`Local`], and those feed one [`SharedGrouper`].
+//! GROUP BY, in two levels: each thread combines rows in a [`Local`], and those feed one [`SharedGrouper`]. Rows that
+//! are stored in the order of the keys need neither.
 
 mod accumulator;
 mod grouper;
@@ -6,20 +7,23 @@ mod keys;
 mod layout;
 mod local;
 mod operands;
+mod ordered;
+mod route;
 mod table;
 
 use std::sync::{Arc, OnceLock};
 
-use futures::stream::{self, StreamExt};
+use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result};
 
-use self::accumulator::{Groups, Input};
-use self::grouper::{SharedGrouper, Spec};
+use self::accumulator::Groups;
+use self::grouper::{Grouper, SharedGrouper, Spec};
 use self::layout::Layout;
 use self::local::Local;
 use self::operands::Operands;
-use super::pipeline::{Context, Stream, Work, later};
-use super::scan::{self, BATCH_ROWS, Evaluator, Formulas, Morsel, Source};
+use self::route::Route;
+use super::pipeline::{Context, Stream, Work, later, ready};
+use super::scan::{self, Morsel, Source};
 use crate::expr::Expr;
 use crate::plan::rewrite::{columns_of, renumber};
 use crate::plan::{Aggregate, Plan, Scan};
@@ -28,44 +32,45 @@ use crate::plan::{Aggregate, Plan, Scan};
 const OUTPUT_ROWS: usize = 1 << 14;
 
 pub fn group(input: &Plan, keys: &[Expr], aggregates: &[Aggregate], context: &Context) -> Stream<Work> {
+    let is_in_order = input.is_grouped_by(keys);
     let (mut keys, mut aggregates, input, context) =
         (keys.to_vec(), aggregates.to_vec(), input.clone(), context.clone());
     if let Plan::Scan(scan) = &input {
         let exprs = keys.iter_mut().chain(aggregates.iter_mut().flat_map(Aggregate::exprs_mut));
         exprs.for_each(|expr| renumber(expr, &|column| scan.columns[column]));
     }
+    let columns = columns_of(keys.iter().chain(aggregates.iter().flat_map(Aggregate::exprs)));
     let kinds = keys.iter().map(|key| key.ty.physical()).collect();
-    let shared = Arc::new(SharedGrouper::new(Spec { kinds, aggregates, memory: context.database.memory().clone() }));
+    let spec = Spec { kinds, aggregates, memory: context.database.memory().clone() };
+    if let (Plan::Scan(scan), true) = (&input, is_in_order) {
+        return ordered::group(scan, columns, keys.into(), spec, &context).map_ok(ready).boxed_local();
+    }
+    let shared = Arc::new(SharedGrouper::new(spec));
     later(async move {
         let locals = match &input {
-            Plan::Scan(scan) => from_scan(scan, keys.into(), &shared, &context).await?,
+            Plan::Scan(scan) => from_scan(scan, columns, keys.into(), &shared, &context).await?,
             _ => from_batches(super::work(&input, &context), keys.into(), &shared, &context).await?,
         };
         for mut local in locals {
             local.flush()?;
             context.call.breathe().await?;
         }
-        let groupers = shared.take_groupers();
-        let finish = move |grouper: grouper::Grouper| {
-            let shared = shared.clone();
-            Ok(Box::new(move |emit: &mut dyn FnMut(Batch) -> Result<()>| {
-                let all = grouper.finish(&shared.spec)?;
-                (0..all.rows)
-                    .step_by(OUTPUT_ROWS)
-                    .try_for_each(|start| emit(all.slice(start, OUTPUT_ROWS.min(all.rows - start))))
-            }) as Work)
-        };
-        Ok(stream::iter(groupers).map(finish).boxed_local())
+        Ok(stream::iter(shared.take_groupers()).map(move |grouper| Ok(finish(grouper, shared.clone()))).boxed_local())
+    })
+}
+
+fn finish(grouper: Grouper, shared: Arc<SharedGrouper>) -> Work {
+    Box::new(move |emit: &mut dyn FnMut(Batch) -> Result<()>| {
+        let all = grouper.finish(&shared.spec)?;
+        (0..all.rows)
+            .step_by(OUTPUT_ROWS)
+            .try_for_each(|start| emit(all.slice(start, OUTPUT_ROWS.min(all.rows - start))))
     })
 }
 
 fn new_local(shared: &Arc<SharedGrouper>, keys: &Arc<[Expr]>) -> impl Fn() -> Local + Send + Sync + 'static {
     let (shared, keys) = (shared.clone(), keys.clone());
     move || Local::new(shared.clone(), keys.clone())
-}
-
-fn with_groups(groups: Groups, inputs: Vec<Input>) -> Vec<(Groups, Input)> {
-    inputs.into_iter().map(|input| (groups, input)).collect()
 }
 
 async fn from_batches(
@@ -78,9 +83,9 @@ async fn from_batches(
     let add = move |local: &mut Local, _, work: Work| {
         work(&mut |batch| {
             let rows = operands.rows(&super::evaluate(&operands.exprs, &batch)?);
-            let all = Groups::Single(rows.count);
+            let all = Groups::single(rows.count);
             if rows.keys.is_empty() {
-                local.add_direct(all, &with_groups(all, rows.inputs))
+                local.add_direct(all, &all.for_all(rows.inputs))
             } else {
                 local.add_hashed(&rows)
             }
@@ -89,59 +94,20 @@ async fn from_batches(
     context.fold(input, new_local(shared, &keys), add).await
 }
 
-/// One way to group the rows of a chunk.
-struct Route {
-    layout: Layout,
-    operands: Operands,
-    evaluator: Evaluator,
-}
-
 /// The route that uses codes, and the one taken by threads that pass their rows straight to the shared table.
 struct Routes {
     by_codes: Route,
     plain: OnceLock<Route>,
 }
 
-impl Route {
-    fn new(layout: Layout, keys: &[Expr], aggregates: &[Aggregate], source: &Source) -> Route {
-        let early = keys.iter().zip(&layout.late).filter(|(_, late)| !**late).map(|(key, _)| key.clone());
-        let operands = Operands::new(early.collect(), aggregates, Some(source), keys.is_empty());
-        Route { evaluator: Evaluator::new(&Formulas::new(operands.exprs.clone()), source), layout, operands }
-    }
-
-    fn run(&self, morsel: Morsel, local: &mut Local) -> Result<()> {
-        let Route { layout, operands, evaluator } = self;
-        local.use_layout(layout)?;
-        if local.is_saturated() {
-            return Ok(());
-        }
-        let chunk = morsel.chunk.clone();
-        // Where nothing is decoded, nothing has to fit in the cache.
-        let batch_rows = if operands.exprs.is_empty() && !layout.has_codes() { usize::MAX } else { BATCH_ROWS };
-        morsel.run(batch_rows, &mut |selections| {
-            let mut rows = operands.rows(&evaluator.evaluate(&chunk.source, &selections)?);
-            if layout.direct_slots.is_none() {
-                rows.keys.splice(..0, layout.has_codes().then(|| layout.wide_slots(&selections)));
-                return local.add_hashed(&rows);
-            }
-            let slots = layout.has_codes().then(|| layout.slots(&selections));
-            let groups =
-                slots.as_ref().map_or(Groups::Single(rows.count), |groups| Groups::Listed { groups, offset: 0 });
-            let mut inputs = with_groups(groups, rows.inputs);
-            operands.fill_from_pages(&mut inputs, &chunk.source, &selections)?;
-            local.add_direct(groups, &inputs)
-        })
-    }
-}
-
-/// Groups a scan's rows before they are decoded. The expressions name the table's columns.
+/// Groups a scan's rows before they are decoded. The expressions name the table's `columns`.
 async fn from_scan(
     scan: &Scan,
+    columns: Vec<usize>,
     keys: Arc<[Expr]>,
     shared: &Arc<SharedGrouper>,
     context: &Context,
 ) -> Result<Vec<Local>> {
-    let columns = columns_of(keys.iter().chain(shared.spec.aggregates.iter().flat_map(Aggregate::exprs)));
     let (for_routes, for_morsels) = ((keys.clone(), shared.clone()), (keys.clone(), shared.clone()));
     let routes = move |source: &Source| {
         let (keys, shared) = &for_routes;

@@ -82,7 +82,7 @@ impl Operands {
         for (feed, input) in self.feeds.iter().zip(inputs) {
             if let Feed::Pages { column, function } = *feed {
                 let partials = from_pages(function, source, column, selections)?;
-                *input = (Groups::Single(partials.len()), Input::of(partials));
+                *input = (Groups::single(partials.len()), Input::of(partials));
             }
         }
         Ok(())

@@ -7,10 +7,10 @@ use quern_store::encoding::CodeSet;
 use quern_store::{Type, Value, true_bits};
 
 use super::evaluator::{Evaluator, Formulas, sole_column, tabulate};
-use super::ranges::Ranges;
 use super::source::{Bounds, Source};
 use super::test::{Junction, Test};
 use crate::expr::{Expr, Kind};
+use crate::plan::ranges::Ranges;
 use crate::plan::rewrite::is_order_bound;
 
 pub enum Condition {
@@ -91,6 +91,9 @@ impl Leaf {
             && let Some(codes) = bounds.with(number, |summary| ranges.codes(domain, summary))
         {
             return Some(Test::on_codes(column, codes, ranges.nulls_pass));
+        }
+        if domain.top > 4 * source.tested_rows as u64 {
+            return None;
         }
         let table = tabulate(&self.formula.exprs()[0], number, source)?;
         let table = table.as_boolean();

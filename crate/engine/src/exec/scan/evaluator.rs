@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::ArrayRef;
+use quern_store::column::Decoded;
 use quern_store::selection::{Selection, total_rows};
 use quern_store::{Batch, Result, take};
 
@@ -77,9 +78,10 @@ impl Program {
     }
 
     fn run(&self, source: &Source, selections: &[Selection]) -> Result<Batch> {
+        let mut decoded = Decoded::default();
         let read = |Input { column, table }: &Input| match table {
             Some(table) => take(table, &source.column(*column).read_codes(selections), None),
-            None => source.column(*column).read(selections),
+            None => source.column(*column).read_along(selections, &mut decoded),
         };
         let inputs = self.inputs.iter().map(read).collect::<Result<_>>()?;
         evaluate(&self.exprs, &Batch::new(inputs, total_rows(selections)))

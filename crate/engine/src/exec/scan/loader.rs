@@ -4,12 +4,11 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use futures::stream::{self, StreamExt};
+use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::Result;
 use quern_store::column::{Column, Verdict};
 use quern_store::file::{Chunk, Zone};
-use quern_store::selection::STRIPE_ROWS;
-use quern_store::storage::Distance;
+use quern_store::selection::{Mask, STRIPE_ROWS, Selection};
 
 use super::condition::Condition;
 use super::cutoff::{Cutoff, best_first};
@@ -23,9 +22,7 @@ use crate::plan::rewrite::{columns_of, sorted_set};
 const MORSEL_STRIPES: usize = 16;
 const MORSEL_BYTES: u64 = 1 << 20;
 /// Reading this much in vain is cheaper than filtering first and coming back for the rest.
-const ONE_ROUND_BYTES: u64 = 512 << 10;
-/// The most chunks of a far file that are read at once.
-const CHUNKS_AHEAD: u64 = 12;
+const ONE_ROUND_BYTES: u64 = 384 << 10;
 
 struct Loader {
     scan: Scan,
@@ -37,32 +34,62 @@ struct Loader {
     cutoff: Option<Arc<Cutoff>>,
 }
 
-/// The morsels of a scan, in stored order unless there is a cutoff. `columns` are those read for the rows that pass.
+/// What the bounds of pages say of how many rows pass a filter.
+#[derive(Clone, Copy, Default)]
+pub struct Survey {
+    pub certain: u64,
+    pub possible: u64,
+}
+
+/// The morsels of a scan, in its order unless there is a cutoff. `columns` are those read for the rows that pass.
 pub fn morsels(
     scan: &Scan,
     columns: Vec<usize>,
     cutoff: Option<Arc<Cutoff>>,
     context: &Context,
 ) -> Stream<Vec<Morsel>> {
-    let filter_columns = columns_of(&scan.filter);
-    let loader = Rc::new(Loader {
-        scan: scan.clone(),
-        context: context.clone(),
-        condition: Condition::all(&scan.filter),
-        all_columns: sorted_set([&filter_columns[..], &columns].concat()).into(),
-        filter_columns,
-        output_columns: columns,
-        cutoff,
-    });
+    let loader = Rc::new(Loader::new(scan, columns, cutoff, context));
     later(async move {
-        let parts = loader.parts().await?;
-        let ahead = loader.chunks_ahead(parts.len());
+        let (parts, ahead) = (loader.parts().await?, loader.chunks_ahead());
         let load = move |(chunk, rows)| loader.clone().load(chunk, rows);
         Ok(stream::iter(parts).map(load).buffered(ahead).boxed_local())
     })
 }
 
+/// The chunks that their bounds do not rule out.
+pub async fn chunks_in_question(scan: &Scan, context: &Context) -> Result<Vec<Rc<Chunk>>> {
+    Loader::new(scan, Vec::new(), None, context).chunks().await
+}
+
+/// Reads only headers: those that the scan itself would.
+pub async fn survey(scan: &Scan, context: &Context) -> Result<Survey> {
+    let loader = &Loader::new(scan, scan.columns.clone(), None, context);
+    let open = |chunk: Rc<Chunk>| async move { loader.open(&chunk, loader.covered(&chunk.zone)).await };
+    let mut opened = stream::iter(loader.chunks().await?).map(open).buffered(loader.chunks_ahead());
+    let mut survey = Survey::default();
+    while let Some(chunk) = opened.try_next().await? {
+        for stripe in loader.stripes(&chunk, 0) {
+            survey.possible += stripe.rows(&chunk) as u64;
+            survey.certain += if stripe.is_tested() { 0 } else { stripe.rows(&chunk) as u64 };
+        }
+    }
+    Ok(survey)
+}
+
 impl Loader {
+    fn new(scan: &Scan, columns: Vec<usize>, cutoff: Option<Arc<Cutoff>>, context: &Context) -> Loader {
+        let filter_columns = columns_of(&scan.filter);
+        Loader {
+            scan: scan.clone(),
+            context: context.clone(),
+            condition: Condition::all(&scan.filter),
+            all_columns: sorted_set([&filter_columns[..], &columns].concat()).into(),
+            filter_columns,
+            output_columns: columns,
+            cutoff,
+        }
+    }
+
     fn bounds<'a>(&self, zone: &'a Zone) -> Bounds<'a> {
         Bounds { zone, row_id: self.scan.table.row_id() }
     }
@@ -71,70 +98,100 @@ impl Loader {
         self.context.call.switches.pruning
     }
 
-    /// The chunks that may hold wanted rows, each with its rows to scan.
-    async fn parts(&self) -> Result<Vec<(Rc<Chunk>, Range<usize>)>> {
-        let covered = |zone: &Zone| {
-            let (wanted, own) = (&self.scan.rows, zone.row_range());
-            let inside = |row: u64| (row.clamp(own.start, own.end) - own.start) as usize;
-            inside(wanted.start)..inside(wanted.end)
+    fn leading_key(&self) -> Option<crate::plan::SortKey> {
+        self.cutoff.as_ref()?.leading
+    }
+
+    /// A zone's rows that the scan covers.
+    fn covered(&self, zone: &Zone) -> Range<usize> {
+        let (wanted, own) = (&self.scan.rows, zone.row_range());
+        let inside = |row: u64| (row.clamp(own.start, own.end) - own.start) as usize;
+        inside(wanted.start)..inside(wanted.end)
+    }
+
+    /// The candidates among some rows, if there are candidates.
+    fn candidates(&self, first_row: u64, rows: &Range<usize>) -> Option<&[u64]> {
+        let ids = self.scan.candidates.as_ref()?;
+        let find = |row: usize| ids.partition_point(|&id| id < first_row + row as u64);
+        Some(&ids[find(rows.start)..find(rows.end)])
+    }
+
+    async fn chunks(&self) -> Result<Vec<Rc<Chunk>>> {
+        let is_wanted = |zone: &Zone| {
+            let rows = self.covered(zone);
+            !rows.is_empty()
+                && self.candidates(zone.first_row, &rows).is_none_or(|ids| !ids.is_empty())
+                && (!self.prunes() || self.condition.may_match(self.bounds(zone)))
         };
-        let is_wanted =
-            |zone: &Zone| !covered(zone).is_empty() && (!self.prunes() || self.condition.may_match(self.bounds(zone)));
-        let mut chunks = self.scan.table.chunks(&is_wanted, &self.context.call).await?;
-        if let Some(key) = self.cutoff.as_ref().and_then(|cutoff| cutoff.leading) {
+        self.scan.table.chunks(&is_wanted, &self.context.call).await
+    }
+
+    /// The chunks in the order to scan them, each with its rows.
+    async fn parts(&self) -> Result<Vec<(Rc<Chunk>, Range<usize>)>> {
+        let mut chunks = self.chunks().await?;
+        if let Some(key) = self.leading_key() {
             chunks =
                 best_first(chunks, key, |chunk| self.bounds(&chunk.zone).with(key.column, |summary| summary.cloned()));
+        } else if self.scan.reversed {
+            chunks.reverse();
         }
-        let mut parts: Vec<_> =
-            chunks.into_iter().map(|chunk| (covered(&chunk.zone), chunk)).map(|(rows, chunk)| (chunk, rows)).collect();
-        if let (Some(_), Some((chunk, rows))) = (self.scan.limit, parts.first().cloned()) {
+        let mut parts: Vec<_> = chunks.iter().map(|chunk| (chunk.clone(), self.covered(&chunk.zone))).collect();
+        if let (Some(_), None, Some((chunk, rows))) = (self.scan.limit, &self.scan.candidates, parts.first().cloned()) {
             // A scan that may stop early reads little at first.
-            let edges = [0, 1, 8, 32, usize::MAX]
-                .map(|stripes| stripes.saturating_mul(STRIPE_ROWS).clamp(rows.start, rows.end));
-            parts.splice(
-                ..1,
-                edges.windows(2).filter(|edge| edge[0] < edge[1]).map(|edge| (chunk.clone(), edge[0]..edge[1])),
-            );
+            let edge = |stripes: usize| match stripes.saturating_mul(STRIPE_ROWS) {
+                distance if self.scan.reversed => rows.end.next_multiple_of(STRIPE_ROWS).saturating_sub(distance),
+                distance => distance,
+            };
+            let edges = [0, 1, 8, 32, usize::MAX].map(|stripes| edge(stripes).clamp(rows.start, rows.end));
+            let steps = edges.windows(2).filter(|edge| edge[0] != edge[1]);
+            parts.splice(..1, steps.map(|edge| (chunk.clone(), edge[0].min(edge[1])..edge[0].max(edge[1]))));
         }
         Ok(parts)
     }
 
-    fn chunks_ahead(&self, chunks: usize) -> usize {
-        let table = &self.scan.table;
-        if table.distance() == Distance::Near || self.scan.limit.is_some() {
-            return 1;
+    fn chunks_ahead(&self) -> usize {
+        let most = self.scan.table.chunks_at_once(self.context.database.memory().limit());
+        match (&self.scan.candidates, self.scan.limit, &self.cutoff) {
+            (None, Some(_), _) => 1,
+            // Whatever is read ahead of a cutoff cannot be skipped by it.
+            (None, _, Some(_)) => most.min(3),
+            _ => most,
         }
-        let chunk_bytes = (table.bytes() / table.chunk_count().max(1) as u64).max(1);
-        let affordable = self.context.database.memory().limit() as u64 / 4 / chunk_bytes;
-        // Whatever is read ahead of a cutoff cannot be skipped by it.
-        affordable.clamp(1, if self.cutoff.is_some() { 3 } else { CHUNKS_AHEAD }).min(chunks.max(1) as u64) as usize
     }
 
-    async fn load(self: Rc<Loader>, chunk: Rc<Chunk>, rows: Range<usize>) -> Result<Vec<Morsel>> {
+    /// Reads a chunk's headers and compiles the filter for it.
+    async fn open(&self, chunk: &Chunk, rows: Range<usize>) -> Result<ChunkScan> {
         let (call, bounds) = (&self.context.call, self.bounds(&chunk.zone));
         call.breathe().await?;
-        let cutoff = self.cutoff.as_ref().filter(|_| self.prunes());
-        if cutoff.and_then(|cutoff| cutoff.newer_than(0)).is_some_and(|(_, condition)| !condition.may_match(bounds)) {
-            return Ok(Vec::new());
-        }
-        let columns = self.scan.table.columns(&chunk, &self.all_columns, call).await?;
-        let source = Source { rows: chunk.rows(), numbers: self.all_columns.clone(), columns };
-        let scan = Arc::new(ChunkScan {
+        let columns = self.scan.table.columns(chunk, &self.all_columns, call).await?;
+        let few_rows = self.candidates(chunk.zone.first_row, &rows).map(<[u64]>::len);
+        let source = Source {
+            rows: chunk.rows(),
+            tested_rows: few_rows.unwrap_or(rows.len()),
+            numbers: self.all_columns.clone(),
+            columns,
+        };
+        let cutoff = self.cutoff.clone().filter(|_| self.prunes());
+        Ok(ChunkScan {
             test: self.condition.compile(&source, bounds),
             source,
             rows,
             limit: self.scan.limit.map_or(usize::MAX, |limit| limit.min(usize::MAX as u64) as usize),
-            cutoff: cutoff.map(|shared| ChunkCutoff {
-                shared: shared.clone(),
-                zone: chunk.zone.clone(),
-                row_id: bounds.row_id,
-            }),
-        });
-        let mut stripes = self.candidates(&scan);
-        let scanned: usize = stripes.iter().map(|stripe| scan.rows_of(stripe.number()).len()).sum();
-        call.rows_scanned.set(call.rows_scanned.get() + scanned as u64);
+            reversed: self.scan.reversed,
+            cutoff: cutoff.map(|shared| ChunkCutoff { shared, zone: chunk.zone.clone(), row_id: bounds.row_id }),
+        })
+    }
 
-        if !scan.source.columns.iter().all(|column| column.is_complete()) {
+    async fn load(self: Rc<Loader>, chunk: Rc<Chunk>, rows: Range<usize>) -> Result<Vec<Morsel>> {
+        let cutoff = self.cutoff.as_ref().filter(|_| self.prunes()).and_then(|cutoff| cutoff.newer_than(0));
+        if cutoff.is_some_and(|(_, condition)| !condition.may_match(self.bounds(&chunk.zone))) {
+            return Ok(Vec::new());
+        }
+        let scan = Arc::new(self.open(&chunk, rows).await?);
+        let (mut stripes, scanned) = (self.stripes(&scan, chunk.zone.first_row), &self.context.call.rows_scanned);
+        scanned.set(scanned.get() + stripes.iter().map(|stripe| stripe.rows(&scan) as u64).sum::<u64>());
+
+        if !scan.source.columns.iter().all(|column| column.pages().is_complete()) {
             if self.should_filter_first(&scan.source, &stripes) {
                 self.read(&scan.source, &stripes, &[]).await?;
                 stripes = self.filter(&scan, stripes).await?;
@@ -144,8 +201,8 @@ impl Loader {
         Ok(self.split(&scan, stripes))
     }
 
-    /// The stripes that their bounds do not rule out.
-    fn candidates(&self, scan: &ChunkScan) -> Vec<Stripe> {
+    /// The stripes that their bounds do not rule out, in the scan's order.
+    fn stripes(&self, scan: &ChunkScan, first_row: u64) -> Vec<Stripe> {
         let (source, mut cutoff) = (&scan.source, None);
         if let Some(shared) = &scan.cutoff {
             shared.refresh(source, &mut cutoff);
@@ -155,47 +212,60 @@ impl Loader {
             Some((_, cutoff)) if cutoff.judge(source, stripe) == Verdict::NoRow => Verdict::NoRow,
             _ => scan.test.judge(source, stripe),
         };
-        let all =
-            (scan.rows.start / STRIPE_ROWS..scan.rows.end.div_ceil(STRIPE_ROWS)).map(|stripe| (stripe, judge(stripe)));
-        all.filter(|(_, verdict)| *verdict != Verdict::NoRow)
-            .map(|(stripe, verdict)| Stripe::Unfiltered(stripe, verdict))
-            .collect()
+        let judged = |number: usize, listed: Option<Mask>| {
+            let verdict = Some(judge(number)).filter(|verdict| *verdict != Verdict::NoRow)?;
+            let narrowed = || self.prunes().then(|| scan.test.narrowed(source, number, scan.rows_of(number)))?;
+            let rows = listed.or_else(narrowed).map(|mask| Selection::new(number, mask));
+            rows.as_ref().is_none_or(|rows| rows.count > 0).then_some(Stripe {
+                number,
+                is_sure: verdict == Verdict::EveryRow,
+                rows,
+            })
+        };
+        let mut stripes: Vec<Stripe> = match self.candidates(first_row, &scan.rows) {
+            Some(ids) => {
+                Selection::masks_of(ids, first_row).filter_map(|(number, mask)| judged(number, Some(mask))).collect()
+            }
+            None => (scan.rows.start / STRIPE_ROWS..scan.rows.end.div_ceil(STRIPE_ROWS))
+                .filter_map(|number| judged(number, None))
+                .collect(),
+        };
+        if scan.reversed {
+            stripes.reverse();
+        }
+        stripes
     }
 
     /// Whether filtering first may spare enough reading to be worth a second round.
     fn should_filter_first(&self, source: &Source, stripes: &[Stripe]) -> bool {
         let late = self.output_columns.iter().filter(|number| !self.filter_columns.contains(number));
-        let at_stake =
-            late.map(|&number| source.column(number)).filter(|column| !column.is_complete()).flat_map(|column| {
-                let unsure = stripes.iter().filter(|stripe| matches!(stripe, Stripe::Unfiltered(_, Verdict::SomeRows)));
-                let missing =
-                    unsure.flat_map(|stripe| column.pages_of(stripe.number())).filter(|&page| !column.is_loaded(page));
-                missing.map(|page| column.stored_bytes(page..page + 1))
-            });
-        self.cutoff.is_none() && !self.filter_columns.is_empty() && at_stake.sum::<u64>() > ONE_ROUND_BYTES
+        let mut late: Vec<_> =
+            late.map(|&number| source.column(number).pages()).filter(|pages| !pages.is_complete()).collect();
+        late.dedup_by(|a, b| std::ptr::eq(*a, *b));
+        let at_stake = late.into_iter().flat_map(|pages| {
+            let unsure = stripes.iter().filter(|stripe| stripe.is_tested()).flat_map(|stripe| stripe.pages(pages));
+            unsure.filter(|&page| !pages.is_loaded(page)).map(|page| pages.stored_bytes(page..page + 1))
+        });
+        // A near read has no round trip to save.
+        let worthwhile = if self.scan.table.is_far() { ONE_ROUND_BYTES } else { 0 };
+        self.cutoff.is_none() && !self.filter_columns.is_empty() && at_stake.sum::<u64>() > worthwhile
     }
 
     /// Loads what the filter needs of the stripes still to be filtered, and `outputs` for every row that may pass.
     async fn read(&self, source: &Source, stripes: &[Stripe], outputs: &[usize]) -> Result<()> {
-        let pages = |(number, column): (&usize, &Arc<Column>)| {
+        let pages = |number: &usize, column: &Column| {
             let (is_tested, is_output) = (self.filter_columns.contains(number), outputs.contains(number));
-            let mut pages = Vec::new();
-            for stripe in stripes {
-                match stripe {
-                    Stripe::Filtered(selection) if is_output => pages.extend(column.pages_for(selection)),
-                    Stripe::Unfiltered(stripe, verdict)
-                        if is_output || (is_tested && *verdict == Verdict::SomeRows) =>
-                    {
-                        pages.extend(column.pages_of(*stripe))
-                    }
-                    _ => {}
-                }
-            }
-            pages
+            let needed = stripes.iter().filter(|stripe| is_output || (is_tested && stripe.is_tested()));
+            needed
+                .flat_map(|stripe| stripe.pages(column.pages()))
+                .filter(|&page| !column.pages().is_loaded(page))
+                .collect::<Vec<_>>()
         };
-        let columns = source.numbers.iter().zip(&source.columns).filter(|(_, column)| !column.is_complete());
-        let wanted: Vec<(&Column, Vec<usize>)> = columns.map(|entry| (&**entry.1, pages(entry))).collect();
-        self.scan.table.load(&wanted, &self.context.call).await
+        let columns = source.numbers.iter().zip(&source.columns).filter(|(_, column)| !column.pages().is_complete());
+        let wanted = columns
+            .map(|(number, column)| (column.pages(), pages(number, column)))
+            .filter(|(_, pages)| !pages.is_empty());
+        self.scan.table.load(wanted.collect(), &self.context.call).await
     }
 
     async fn filter(&self, scan: &Arc<ChunkScan>, stripes: Vec<Stripe>) -> Result<Vec<Stripe>> {
@@ -210,19 +280,25 @@ impl Loader {
             }
         };
         let selections = self.context.call.map(self.split(scan, stripes).into_iter().map(job)).await?;
-        Ok(selections.into_iter().flatten().map(Stripe::Filtered).collect())
+        Ok(selections
+            .into_iter()
+            .flatten()
+            .map(|rows| Stripe { number: rows.stripe, is_sure: true, rows: Some(rows) })
+            .collect())
     }
 
     fn split(&self, scan: &Arc<ChunkScan>, mut stripes: Vec<Stripe>) -> Vec<Morsel> {
-        if let Some(key) = self.cutoff.as_ref().and_then(|cutoff| cutoff.leading) {
-            stripes = best_first(stripes, key, |stripe| scan.source.column(key.column).summary(stripe.number()));
+        if let Some(key) = self.leading_key() {
+            stripes = best_first(stripes, key, |stripe| scan.source.column(key.column).summary(stripe.number));
         }
-        let chunk_bytes: u64 = scan.source.columns.iter().map(|column| column.total_bytes()).sum();
+        let chunk_bytes: u64 = scan.source.columns.iter().map(|column| column.pages().total_bytes()).sum();
         let by_size = MORSEL_BYTES * scan.source.rows.div_ceil(STRIPE_ROWS) as u64 / chunk_bytes.max(1);
         // A small table is still cut into a few morsels for each thread.
         let by_share = self.scan.table.rows() / (STRIPE_ROWS * 4 * self.context.call.threads()) as u64;
-        let most = by_size.min(by_share).clamp(1, MORSEL_STRIPES as u64) as usize;
-        let each = stripes.len().div_ceil(stripes.len().div_ceil(most).max(1));
+        let most = by_size.min(by_share).clamp(1, MORSEL_STRIPES as u64) as usize * STRIPE_ROWS;
+        // A stripe of a few listed rows counts for little.
+        let weight: usize = stripes.iter().map(|stripe| STRIPE_ROWS.min(256 + 8 * stripe.rows(scan))).sum();
+        let each = stripes.len().div_ceil(weight.div_ceil(most).max(1));
         let mut stripes = stripes.into_iter();
         let next = || Some(stripes.by_ref().take(each).collect::<Vec<_>>()).filter(|stripes| !stripes.is_empty());
         std::iter::from_fn(next).map(|stripes| Morsel { chunk: scan.clone(), stripes }).collect()

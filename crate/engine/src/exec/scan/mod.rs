@@ -5,8 +5,8 @@ mod cutoff;
 mod evaluator;
 mod loader;
 mod morsel;
-mod ranges;
 mod source;
+mod strings;
 mod test;
 
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use futures::stream::{StreamExt, TryStreamExt};
 
 pub use cutoff::Cutoff;
 pub use evaluator::{Evaluator, Formulas};
-pub use loader::{morsels, prepared};
+pub use loader::{Survey, chunks_in_question, morsels, prepared, survey};
 pub use morsel::Morsel;
 pub use source::Source;
 
@@ -35,7 +35,14 @@ pub fn project(scan: &Scan, exprs: &[Expr], cutoff: Option<Arc<Cutoff>>, context
     let work = move |(morsel, evaluator): (Morsel, Arc<Evaluator>)| -> Work {
         Box::new(move |emit| {
             let chunk = morsel.chunk.clone();
-            morsel.run(batch_rows, &mut |selections| emit(evaluator.evaluate(&chunk.source, &selections)?))
+            morsel.run(batch_rows, &mut |mut selections| {
+                if !chunk.reversed {
+                    return emit(evaluator.evaluate(&chunk.source, &selections)?);
+                }
+                selections.reverse();
+                let forwards = evaluator.evaluate(&chunk.source, &selections)?;
+                emit(forwards.pick(&(0..forwards.rows as u32).rev().collect::<Vec<_>>())?)
+            })
         })
     };
     prepared(chunks, move |source| Evaluator::new(&formulas, source)).map_ok(work).boxed_local()

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use quern_store::Result;
-use quern_store::column::Verdict;
+use quern_store::column::{Pages, Verdict};
 use quern_store::file::Zone;
 use quern_store::selection::{Mask, STRIPE_ROWS, Selection};
 
@@ -18,6 +18,8 @@ pub struct ChunkScan {
     /// The chunk's rows that the scan covers.
     pub(super) rows: Range<usize>,
     pub(super) limit: usize,
+    /// Then the stripes come last first, and a limit keeps the last rows of each.
+    pub(super) reversed: bool,
     pub(super) cutoff: Option<ChunkCutoff>,
 }
 
@@ -27,10 +29,12 @@ pub(super) struct ChunkCutoff {
     pub row_id: usize,
 }
 
-pub(super) enum Stripe {
-    /// With what its bounds say of the filter.
-    Unfiltered(usize, Verdict),
-    Filtered(Selection),
+pub(super) struct Stripe {
+    pub number: usize,
+    /// The only rows that may pass, if that is fewer than the scan covers.
+    pub rows: Option<Selection>,
+    /// Whether they are known to pass the filter.
+    pub is_sure: bool,
 }
 
 pub struct Morsel {
@@ -39,11 +43,18 @@ pub struct Morsel {
 }
 
 impl Stripe {
-    pub(super) fn number(&self) -> usize {
-        match self {
-            Stripe::Unfiltered(number, _) => *number,
-            Stripe::Filtered(selection) => selection.stripe,
-        }
+    pub(super) fn is_tested(&self) -> bool {
+        !self.is_sure
+    }
+
+    pub(super) fn rows(&self, scan: &ChunkScan) -> usize {
+        self.rows.as_ref().map_or_else(|| scan.rows_of(self.number).len(), |rows| rows.count)
+    }
+
+    /// The pages of a column that hold the stripe's rows.
+    pub(super) fn pages<'a>(&'a self, pages: &'a Pages) -> impl Iterator<Item = usize> + 'a {
+        let all = if self.rows.is_none() { pages.of_stripe(self.number) } else { 0..0 };
+        all.chain(self.rows.iter().flat_map(|rows| pages.holding(rows)))
     }
 }
 
@@ -64,15 +75,22 @@ impl ChunkScan {
         self.rows.start.saturating_sub(first)..STRIPE_ROWS.min(self.rows.end - first)
     }
 
-    fn select(&self, stripe: usize, verdict: Verdict, cutoff: Option<&Test>) -> Result<Option<Selection>> {
+    fn select(
+        &self,
+        Stripe { number: stripe, rows, is_sure }: Stripe,
+        cutoff: Option<&Test>,
+    ) -> Result<Option<Selection>> {
+        if is_sure && cutoff.is_none() && rows.is_some() {
+            return Ok(rows);
+        }
         if cutoff.is_some_and(|cutoff| cutoff.judge(&self.source, stripe) == Verdict::NoRow) {
             return Ok(None);
         }
-        let mut tests = [cutoff, (verdict == Verdict::SomeRows).then_some(&self.test)];
+        let mut tests = [cutoff, (!is_sure).then_some(&self.test)];
         if cutoff.is_some_and(Test::is_order_bound) {
             tests.reverse();
         }
-        let mut mask = Mask::of_range(self.rows_of(stripe));
+        let mut mask = rows.map_or_else(|| Mask::of_range(self.rows_of(stripe)), |rows| rows.mask().clone());
         for test in tests.into_iter().flatten() {
             test.retain(&self.source, stripe, &mut mask)?;
             if mask.is_empty() {
@@ -92,14 +110,8 @@ impl Morsel {
             if let Some(shared) = &chunk.cutoff {
                 shared.refresh(&chunk.source, &mut cutoff);
             }
-            let selection = match stripe {
-                Stripe::Filtered(selection) => Some(selection),
-                Stripe::Unfiltered(number, verdict) => {
-                    chunk.select(number, verdict, cutoff.as_ref().map(|(_, test)| test))?
-                }
-            };
-            let Some(mut selection) = selection else { continue };
-            selection.truncate(left);
+            let Some(mut selection) = chunk.select(stripe, cutoff.as_ref().map(|(_, test)| test))? else { continue };
+            selection.truncate(left, chunk.reversed);
             (rows, left) = (rows + selection.count, left - selection.count);
             gathered.push(selection);
             if left == 0 {

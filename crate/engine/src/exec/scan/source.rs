@@ -14,6 +14,8 @@ const TABULATED_CODES: u64 = 1 << 16;
 
 pub struct Source {
     pub rows: usize,
+    /// How many of them the scan may put to its filter.
+    pub tested_rows: usize,
     /// The table's columns that are here, in order.
     pub numbers: Arc<[usize]>,
     pub columns: Vec<Arc<Column>>,

@@ -1,5 +1,6 @@
 //! A filter compiled for one chunk. It narrows a stripe's mask, cheapest and most selective part first.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -12,6 +13,8 @@ use quern_store::{Result, true_bits};
 use super::condition::Leaf;
 use super::evaluator::Evaluator;
 use super::source::Source;
+use super::strings;
+use crate::plan::ranges::Ranges;
 use crate::plan::rewrite::node_count;
 
 /// A guess at a part's selectivity counts as much as this many rows seen.
@@ -72,7 +75,8 @@ impl Test {
 
     pub fn on_values(leaf: Arc<Leaf>, evaluator: Evaluator, source: &Source) -> Test {
         let columns = evaluator.formulas.columns().map(|number| source.column(number));
-        let reading: f32 = columns.map(|column| 5.0 + 8.0 * column.total_bytes() as f32 / source.rows as f32).sum();
+        let reading: f32 =
+            columns.map(|column| 5.0 + 8.0 * column.pages().total_bytes() as f32 / source.rows as f32).sum();
         let (cost, is_order_bound) =
             (reading + 5.0 * node_count(&evaluator.formulas.exprs()[0]) as f32, leaf.is_order_bound);
         Test::new(Kind::Values { leaf, evaluator }, cost, 0.4, is_order_bound)
@@ -126,9 +130,7 @@ impl Test {
         match &self.kind {
             Kind::Codes { column, codes, nulls_pass } => column.judge(stripe, codes, *nulls_pass),
             Kind::Values { leaf, .. } => match &leaf.ranges {
-                Some(ranges) if !ranges.may_match(source.column(ranges.column).summary(stripe).as_ref()) => {
-                    Verdict::NoRow
-                }
+                Some(ranges) if !strings::may_match(ranges, source.column(ranges.column), stripe) => Verdict::NoRow,
                 _ => Verdict::SomeRows,
             },
             Kind::Join(Junction::All, parts) => {
@@ -138,6 +140,24 @@ impl Test {
                 parts.iter().map(|p| p.judge(source, stripe)).max().unwrap_or(Verdict::NoRow)
             }
         }
+    }
+
+    /// The ranges on columns of strings that every passing row lies in.
+    fn string_ranges<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = &'a Ranges> {
+        let parts = if let Kind::Join(Junction::All, parts) = &self.kind { parts } else { std::slice::from_ref(self) };
+        let ranges = parts
+            .iter()
+            .filter_map(|part| if let Kind::Values { leaf, .. } = &part.kind { leaf.ranges.as_ref() } else { None });
+        ranges.filter(|ranges| source.column(ranges.column).page_bounds().is_some())
+    }
+
+    /// The rows of a stripe that are left after the bounds of pages smaller than it, unless that is all of `rows`.
+    pub fn narrowed(&self, source: &Source, stripe: usize, rows: Range<usize>) -> Option<Mask> {
+        self.string_ranges(source).next()?;
+        let mut mask = Mask::of_range(rows.clone());
+        self.string_ranges(source)
+            .for_each(|ranges| strings::narrow(ranges, source.column(ranges.column), stripe, &mut mask));
+        (mask.count() < rows.len()).then_some(mask)
     }
 
     /// The parts in the order to try them: by cost for each row that they settle. One that can fail stays behind all
@@ -162,9 +182,22 @@ impl Test {
         match &self.kind {
             Kind::Codes { column, codes, nulls_pass } => column.retain(stripe, codes, *nulls_pass, mask),
             Kind::Values { evaluator, .. } => {
-                let selection = [Selection::new(stripe, mask.clone())];
-                let outcome = evaluator.evaluate(source, &selection)?;
-                *mask = selection[0].narrowed(&true_bits(outcome.columns[0].as_boolean()));
+                let mut decided = Mask::EMPTY;
+                if let Some((ranges, column)) =
+                    self.string_ranges(source).next().map(|ranges| (ranges, source.column(ranges.column)))
+                {
+                    strings::narrow(ranges, column, stripe, mask);
+                    let searched = strings::search(ranges, column, stripe, mask)?;
+                    decided = if ranges.is_exact { searched } else { decided };
+                }
+                decided.combine(mask, |decided, passing| decided & passing);
+                mask.combine(&decided, |open, decided| open & !decided);
+                if !mask.is_empty() {
+                    let selection = [Selection::new(stripe, mask.clone())];
+                    let outcome = evaluator.evaluate(source, &selection)?;
+                    *mask = selection[0].narrowed(&true_bits(outcome.columns[0].as_boolean()));
+                }
+                mask.combine(&decided, |a, b| a | b);
             }
             Kind::Join(junction, parts) => {
                 let (mut open, mut count) = (mask.clone(), mask.count());

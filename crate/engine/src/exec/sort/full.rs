@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use futures::stream::{self, StreamExt};
 use quern_store::encoding::bit_width;
-use quern_store::{Batch, Result, array_bytes, bail};
+use quern_store::{Batch, Result, array_bytes};
 
-use super::order::{Depth, Order, parts};
-use crate::exec::pipeline::{Context, Stream, Work, flatten, later};
+use super::order::{Depth, Order, first_rows, parts};
+use crate::exec::pipeline::{Context, Stream, Work, flatten, ready};
 use crate::plan::SortKey;
 use crate::runtime::Reservation;
 
@@ -52,48 +52,57 @@ impl Run {
     }
 }
 
-pub fn sort(input: Stream<Batch>, keys: &[SortKey], context: &Context) -> Stream<Work> {
-    let (keys, context) = (keys.to_vec(), context.clone());
-    later(async move {
-        let Some(sorted) = gather(input, &keys, &context).await? else { return Ok(stream::empty().boxed_local()) };
-        let rows = sorted.rows.rows as u64;
-        let numbers = (0..rows)
-            .step_by(PIECE_ROWS)
-            .map(|start| move || Ok(Piece::of((start..rows.min(start + PIECE_ROWS as u64)).collect())));
-        let all = Run { pieces: context.call.map(numbers).await?, depth: Depth::default() };
-        let first = refill(all, &sorted, &context).await?;
-        let step = move |mut runs: Vec<Run>| {
-            let (sorted, context) = (sorted.clone(), context.clone());
-            async move {
-                let Some(run) = runs.pop() else { return Ok(None) };
-                let work = advance(run, &mut runs, &sorted, &context).await?;
-                Ok(Some((work, runs)))
-            }
-        };
-        Ok(flatten(stream::try_unfold(vec![first], step).boxed_local()))
-    })
+/// What sorting takes beside the rows themselves: the words, and a copy of one column or a second list of words.
+pub fn working_bytes(batch: &Batch) -> usize {
+    8 * batch.rows + batch.columns.iter().map(|column| array_bytes(column)).fold(8 * batch.rows, usize::max)
 }
 
-/// Joins the input into one array for each column.
-async fn gather(input: Stream<Batch>, keys: &[SortKey], context: &Context) -> Result<Option<Arc<Sorted>>> {
-    let (batches, mut reservation) = context.collect(input, "the sort").await?;
-    let Some(first) = batches.first() else { return Ok(None) };
+/// `reservation` covers the batches.
+pub async fn sort(
+    batches: Vec<Batch>,
+    mut reservation: Reservation,
+    keys: &[SortKey],
+    context: &Context,
+) -> Result<Stream<Work>> {
+    if batches.iter().map(|batch| batch.rows).sum::<usize>() <= JOB_ROWS {
+        let sorted = (!batches.is_empty()).then(|| Ok(ready(first_rows(&Batch::concat(&batches)?, keys, usize::MAX)?)));
+        return Ok(stream::iter(sorted).boxed_local());
+    }
+    reservation.grow(batches.iter().map(working_bytes).sum())?;
+    context.database.trim_cache();
+    let sorted = gather(batches, reservation, keys, context).await?;
+    let rows = sorted.rows.rows as u64;
+    let numbers = (0..rows)
+        .step_by(PIECE_ROWS)
+        .map(|start| move || Ok(Piece::of((start..rows.min(start + PIECE_ROWS as u64)).collect())));
+    let all = Run { pieces: context.call.map(numbers).await?, depth: Depth::default() };
+    let (first, context) = (refill(all, &sorted, context).await?, context.clone());
+    let step = move |mut runs: Vec<Run>| {
+        let (sorted, context) = (sorted.clone(), context.clone());
+        async move {
+            let Some(run) = runs.pop() else { return Ok(None) };
+            let work = advance(run, &mut runs, &sorted, &context).await?;
+            Ok(Some((work, runs)))
+        }
+    };
+    Ok(flatten(stream::try_unfold(vec![first], step).boxed_local()))
+}
+
+/// Joins the batches into one array for each column.
+async fn gather(
+    batches: Vec<Batch>,
+    reservation: Reservation,
+    keys: &[SortKey],
+    context: &Context,
+) -> Result<Arc<Sorted>> {
     let rows: usize = batches.iter().map(|batch| batch.rows).sum();
-    let mut columns: Vec<Vec<Batch>> = vec![Vec::new(); first.columns.len()];
+    let mut columns: Vec<Vec<Batch>> = vec![Vec::new(); batches[0].columns.len()];
     for batch in batches {
         columns
             .iter_mut()
             .zip(batch.columns)
             .for_each(|(column, array)| column.push(Batch::new(vec![array], batch.rows)));
     }
-    let largest =
-        columns.iter().map(|column| column.iter().map(|part| array_bytes(&part.columns[0])).sum()).max().unwrap_or(0);
-    if largest > 1 << 30 {
-        bail!(Limit, "a column to sort holds over 1 GB; sort fewer rows or columns");
-    }
-    // The words and a copy of one column, or two lists of words.
-    reservation.grow(rows.saturating_mul(8).saturating_add(largest.max(rows.saturating_mul(8))))?;
-    context.database.trim_cache();
     let joins = columns.into_iter().map(|parts| move || Ok(Batch::concat(&parts)?.columns.remove(0)));
     let all = Batch::new(context.call.map(joins).await?, rows);
     let of_key = |&key: &SortKey| {
@@ -101,7 +110,7 @@ async fn gather(input: Stream<Batch>, keys: &[SortKey], context: &Context) -> Re
         move || Ok(parts(&column, key))
     };
     let order = Order::new(context.call.map(keys.iter().map(of_key)).await?.into_iter().flatten().collect(), rows);
-    Ok(Some(Arc::new(Sorted { rows: all, order, _reservation: reservation })))
+    Ok(Arc::new(Sorted { rows: all, order, _reservation: reservation }))
 }
 
 /// Runs `job` on each piece of a run.

@@ -1,8 +1,11 @@
-//! ORDER BY, for all rows or only the first few.
+//! ORDER BY: of all rows, of only the first few, or of inputs that are each in order.
 
 mod full;
+mod merge;
 mod order;
+mod spill;
 mod top;
 
-pub use full::sort;
+pub use merge::merge;
+pub use spill::sort;
 pub use top::top;

@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, ScalarBuffer};
 use quern_store::encoding::bit_width;
 use quern_store::strings::{Strings, common_prefix, word_at};
-use quern_store::{Physical, double_key};
+use quern_store::{Batch, Physical, Result, double_key};
 
 use crate::plan::SortKey;
 
@@ -69,6 +69,20 @@ pub fn parts(array: &ArrayRef, key: SortKey) -> Vec<Part> {
         Physical::Text | Physical::Bytes => parts.push(Part::Text { array: array.clone(), descending: key.descending }),
     }
     parts
+}
+
+/// The first `limit` rows of a batch that is not empty, in order.
+pub fn first_rows(batch: &Batch, keys: &[SortKey], limit: usize) -> Result<Batch> {
+    let order = Order::new(keys.iter().flat_map(|&key| parts(&batch.columns[key.column], key)).collect(), batch.rows);
+    let mut words: Vec<u64> = (0..batch.rows as u64).collect();
+    let depth = order.skip_shared(&words, Depth::default());
+    let depth = order.fill(&mut words, depth);
+    if words.len() / 4 > limit {
+        let last = order.key(*words.select_nth_unstable(limit - 1).1);
+        words.retain(|&word| order.key(word) <= last);
+    }
+    order.sort(&mut words, depth, limit);
+    batch.pick(&words.iter().take(limit).map(|&word| order.row(word) as u32).collect::<Vec<_>>())
 }
 
 /// The rest of a row's string from `offset`, as its start and length.

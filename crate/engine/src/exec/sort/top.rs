@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use futures::stream::{self, StreamExt};
 use quern_store::{Batch, Result, Type, Value};
 
-use super::order::{Depth, Order, parts};
+use super::order::first_rows;
 use crate::exec::pipeline::{Context, Stream, Work, later};
 use crate::exec::scan::{self, Cutoff};
 use crate::expr::{Comparison, Expr, Kind};
@@ -51,7 +51,7 @@ pub fn top(input: &Plan, keys: &[SortKey], limit: usize, context: &Context) -> S
             (scan::project(scan, &columns, Some(cutoff.clone()), context), Some(cutoff))
         }
         _ => {
-            keys.push(SortKey { column: width, descending: false, nulls_first: false });
+            keys.push(SortKey::ascending(width));
             columns.push(Expr::column(width, Type::Integer));
             (crate::exec::work(input, context), None)
         }
@@ -101,28 +101,13 @@ impl Top {
     }
 
     fn best_of(&self, batches: &[Batch]) -> Result<Batch> {
-        let all = Batch::concat(batches)?;
-        let order =
-            Order::new(self.keys.iter().flat_map(|&key| parts(&all.columns[key.column], key)).collect(), all.rows);
-        let mut words: Vec<u64> = (0..all.rows as u64).collect();
-        let depth = order.skip_shared(&words, Depth::default());
-        let depth = order.fill(&mut words, depth);
-        if words.len() > 4 * self.limit {
-            let last = order.key(*words.select_nth_unstable(self.limit - 1).1);
-            words.retain(|&word| order.key(word) <= last);
-        }
-        order.sort(&mut words, depth, self.limit);
-        all.pick(&words.iter().take(self.limit).map(|&word| order.row(word) as u32).collect::<Vec<_>>())
+        first_rows(&Batch::concat(batches)?, &self.keys, self.limit)
     }
 
     fn tighten(&self, values: Vec<Value>) {
         let mut worst = lock(&self.worst);
-        if let Some((known, _)) = &*worst {
-            let mut orders =
-                self.keys.iter().zip(values.iter().zip(known)).map(|(key, (new, old))| key.compare(new, old));
-            if !orders.find(|order| order.is_ne()).is_some_and(|order| order.is_lt()) {
-                return;
-            }
+        if worst.as_ref().is_some_and(|(known, _)| SortKey::compare_all(&self.keys, &values, known).is_ge()) {
+            return;
         }
         let condition = self.no_worse_than(&values);
         if let Some(cutoff) = &self.scan_cutoff {

@@ -41,6 +41,11 @@ pub fn prune(plan: Plan, wanted: &[usize]) -> Plan {
             keys.iter_mut().for_each(|key| key.column = position(&kept, key.column));
             (Plan::Sort { input: Box::new(prune(*input, &kept)), keys, limit }, kept)
         }
+        Plan::Merge { inputs, mut keys } => {
+            let kept = and_wanted(keys.iter().map(|key| key.column).collect());
+            keys.iter_mut().for_each(|key| key.column = position(&kept, key.column));
+            (Plan::Merge { inputs: inputs.into_iter().map(|input| prune(input, &kept)).collect(), keys }, kept)
+        }
         Plan::Aggregate { input, mut keys, aggregates } => {
             let kept = and_wanted((0..keys.len()).collect());
             let mut aggregates: Vec<_> =

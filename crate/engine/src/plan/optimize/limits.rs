@@ -1,5 +1,7 @@
 //! Tells sorts and scans how few rows are wanted, and reads other columns only for the rows that a top-N keeps.
 
+use std::ops::Range;
+
 use quern_store::{Result, Type};
 
 use crate::expr::Expr;
@@ -21,8 +23,9 @@ fn apply(input: Plan, offset: u64, limit: Option<u64>) -> Result<Plan> {
     let input = match (input, needed) {
         (Plan::Project { input, exprs }, _) => return Ok(apply(*input, offset, limit)?.project(exprs)),
         (Plan::Scan(mut scan), _) if scan.filter.is_empty() => {
-            let at = |rows: u64| scan.rows.start.saturating_add(rows).min(scan.rows.end);
-            scan.rows = at(offset)..at(needed.unwrap_or(u64::MAX));
+            let Range { start, end } = scan.rows;
+            let [near, far] = [offset, needed.unwrap_or(u64::MAX)].map(|rows| rows.min(end - start));
+            scan.rows = if scan.reversed { end - far..end - near } else { start + near..start + far };
             return Ok(Plan::Scan(scan));
         }
         (Plan::Scan(scan), _) => Plan::Scan(Scan { limit: needed, ..scan }),
@@ -32,7 +35,7 @@ fn apply(input: Plan, offset: u64, limit: Option<u64>) -> Result<Plan> {
                 if offset == 0 { sort } else { Plan::Limit { input: Box::new(sort), offset, limit } }
             };
             let input = push_down(*input)?;
-            return Ok(match input.as_projected_scan() {
+            return Ok(match input.as_projected_scan().filter(|(scan, _)| !scan.reversed) {
                 Some((scan, exprs)) => fetch_late(scan, exprs, keys, cut),
                 None => cut(input, keys),
             });
@@ -47,7 +50,7 @@ fn fetch_late(scan: &Scan, mut exprs: Vec<Expr>, keys: Vec<SortKey>, cut: impl F
     let table = scan.table.clone();
     let mut sorted: Vec<Expr> = keys.iter().map(|key| exprs[key.column].clone()).collect();
     sorted.push(Expr::column(table.row_id(), Type::Integer));
-    let by_id = SortKey { column: keys.len(), descending: false, nulls_first: false };
+    let by_id = SortKey::ascending(keys.len());
     let sort_keys = keys.iter().enumerate().map(|(column, key)| SortKey { column, ..*key }).chain([by_id]).collect();
 
     let key_of = |output: usize| keys.iter().position(|key| key.column == output);

@@ -4,6 +4,7 @@ mod aggregates;
 mod columns;
 mod filters;
 mod limits;
+mod orders;
 mod projections;
 
 use quern_store::Result;
@@ -15,7 +16,8 @@ impl Plan {
         let plan = filters::push_down(self, Vec::new())?;
         let plan = projections::merge(columns::prune_all(plan))?;
         let plan = aggregates::lower(plan)?;
-        let plan = limits::push_down(projections::merge(plan)?)?;
+        let plan = orders::use_stored(projections::merge(plan)?, false)?;
+        let plan = limits::push_down(plan)?;
         projections::merge(columns::prune_all(plan))
     }
 }

@@ -10,7 +10,7 @@ use crate::expr::{Comparison, Expr, Kind};
 use crate::plan::rewrite::as_column;
 
 /// An end of a range, and whether it is included. `None` is no end.
-type End = Option<(Value, bool)>;
+pub type End = Option<(Value, bool)>;
 
 pub struct Ranges {
     pub column: usize,
@@ -26,6 +26,7 @@ impl Ranges {
     pub fn of(expr: &Expr, negated: bool) -> Option<Ranges> {
         let point = |value: &Value| [Some((value.clone(), true)), Some((value.clone(), true))];
         let (operand, spans, negated) = match &expr.kind {
+            Kind::Not(inner) => return Ranges::of(inner, !negated),
             Kind::Column(_) => (expr, vec![point(&Value::Bool(true))], negated),
             Kind::In(operand, values) => (&**operand, values.iter().map(point).collect(), negated),
             Kind::Compare(comparison, operand, other) => {
@@ -58,8 +59,27 @@ impl Ranges {
         Some(Ranges { column: as_column(operand)?, spans, nulls_pass: false, is_exact: true })
     }
 
+    /// Whether every row that passes these ranges passes the condition that `other` stands for.
+    pub fn is_within(&self, other: &Ranges) -> bool {
+        let is_inside = |inner: &End, outer: &End, side: Ordering| match (inner, outer) {
+            (Some((inner, inner_included)), Some((outer, outer_included))) => match inner.compare(outer) {
+                Ordering::Equal => *outer_included || !inner_included,
+                order => order != side,
+            },
+            (_, outer) => outer.is_none(),
+        };
+        let is_covered = |[from, to]: &[End; 2]| {
+            let first = other.spans.partition_point(|[_, outer]| !is_inside(to, outer, Ordering::Greater));
+            other.spans.get(first).is_some_and(|[outer, _]| is_inside(from, outer, Ordering::Less))
+        };
+        self.column == other.column
+            && other.is_exact
+            && self.nulls_pass <= other.nulls_pass
+            && self.spans.iter().all(is_covered)
+    }
+
     /// The ranges that reach between the bounds.
-    fn reaching(&self, summary: &Summary) -> &[[End; 2]] {
+    pub fn reaching(&self, summary: &Summary) -> &[[End; 2]] {
         let is_beyond = |end: &End, bound: &Value, side: Ordering| {
             end.as_ref().is_some_and(|(value, included)| match value.compare(bound) {
                 Ordering::Equal => !included,
@@ -83,7 +103,8 @@ impl Ranges {
         let ends = spans
             .iter()
             .map(|span| span.each_ref().map(|end| end.as_ref().map(|(value, included)| (value, *included))));
-        (spans.len() <= 64 || spans.len() as u64 <= domain.top / 16).then(|| domain.codes_in(ends))
+        (spans.len() <= 64 || domain.line().is_some() || spans.len() as u64 <= domain.top / 16)
+            .then(|| domain.codes_in(ends))
     }
 }
 
