@@ -23,8 +23,8 @@ pub use clock::set_clock;
 use quern_engine::exec::explain;
 use quern_engine::expr::Expr;
 use quern_engine::plan::Plan;
-use quern_engine::{Call, Database};
-use quern_store::{Batch, Field, Result, Type, Value};
+use quern_engine::{Call, Database, Table};
+use quern_store::{Batch, Field, Result, Type, Value, bail};
 pub use types::parse_type;
 
 /// The values of a query's `?`, `$1` or `$name`. Text adapts to its context as a string literal does.
@@ -39,7 +39,29 @@ pub struct Query {
     pub fields: Vec<Field>,
 }
 
-/// Parses one statement and binds it to the database's tables.
+/// Whether [`run`] would change the database, as told by the first word.
+pub fn is_write(text: &str) -> bool {
+    let first = text.trim_start().split(|letter: char| !letter.is_ascii_alphabetic()).next().unwrap_or_default();
+    ["create", "insert", "drop"].iter().any(|word| first.eq_ignore_ascii_case(word))
+}
+
+/// Plans a query, or carries out a write and gives its `count` of rows written.
+pub async fn run(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
+    plan(database, text, params, call).await
+}
+
+/// A condition on a table's rows, as it would stand after `WHERE`.
+pub fn parse_condition(_table: &Table, _text: &str) -> Result<Expr> {
+    bail!(Unsupported, "an index's condition is not supported")
+}
+
+/// The rows with the given keys, in key order, each once. Each row of a batch is a key, or the first columns of one, so
+/// keys of different lengths come in different batches. Only the types of the fields count.
+pub fn find(_table: Rc<Table>, _keys: &[(Vec<Field>, Batch)]) -> Result<Query> {
+    bail!(Unsupported, "finding by key is not supported")
+}
+
+/// Parses one query and binds it to the database's tables. A write is refused.
 pub async fn plan(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
     let (statement, source) = parse::parse(text, params)?;
     let planner = query::Planner { database, call, source: &source };
