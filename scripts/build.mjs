@@ -7,7 +7,8 @@
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { fail, ROOT, run, runPackage } from './shell.mjs';
+import { isolateWaits } from './isolate-waits.mjs';
+import { fail, ROOT, run, runBeside, runPackage } from './shell.mjs';
 import { installPackages, toolchain } from './toolchain.mjs';
 import { BUILD_STD, cargoEnvironment, VARIANTS } from './wasm.mjs';
 
@@ -17,13 +18,13 @@ if (only && !VARIANTS.includes(only)) fail(`--only takes ${VARIANTS.join(' or ')
 const DIST = join(ROOT, 'dist');
 const generated = (variant, file = '') => join(ROOT, 'web/generated', variant, file);
 
-function buildEngine(variant, tools) {
+async function buildEngine(variant, tools) {
   const profile = quick ? 'quick' : 'release';
   const env = { ...tools, ...cargoEnvironment(variant) };
   const features = variant === 'threads' ? ['--features', 'threads'] : [];
   const target = 'wasm32-unknown-unknown';
   const args = ['build', '--locked', '-p', 'quern-wasm', '--target', target, '--profile', profile];
-  run('cargo', [...args, ...features, ...BUILD_STD], { env });
+  await runBeside('cargo', [...args, ...features, ...BUILD_STD], { env });
 
   const compiled = join(env.CARGO_TARGET_DIR, target, profile, 'quern_wasm.wasm');
   const stampFile = generated(variant, 'stamp');
@@ -31,22 +32,15 @@ function buildEngine(variant, tools) {
   if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
 
   rmSync(generated(variant), { recursive: true, force: true });
-  const output = [
-    '--target',
-    'web',
-    '--omit-default-module-path',
-    '--out-dir',
-    generated(variant),
-    '--out-name',
-    'engine',
-  ];
-  run('wasm-bindgen', [compiled, ...output], { env });
+  const output = ['--out-dir', generated(variant), '--out-name', 'engine'];
+  await runBeside('wasm-bindgen', [compiled, '--target', 'web', '--omit-default-module-path', ...output], { env });
   // Without the right linker flags the build still succeeds, but each thread would get a memory of its own.
   if (variant === 'threads' && !readFileSync(generated(variant, 'engine.js'), 'utf8').includes('shared:true')) {
-    fail('The threaded engine was built without shared memory.');
+    throw new Error('The threaded engine was built without shared memory.');
   }
   const wasm = generated(variant, 'engine_bg.wasm');
-  if (!quick) run('wasm-opt', ['-O3', wasm, '-o', wasm], { env });
+  if (!quick) await runBeside('wasm-opt', ['-O3', wasm, '-o', wasm], { env });
+  if (variant === 'threads') writeFileSync(wasm, isolateWaits(readFileSync(wasm)));
   writeFileSync(stampFile, stamp);
 }
 
@@ -77,8 +71,10 @@ async function bundle() {
 installPackages();
 const tools = toolchain();
 mkdirSync(DIST, { recursive: true });
+// Side by side, because link-time optimisation uses only one core.
+const outcomes = await Promise.allSettled((only ? [only] : VARIANTS).map((variant) => buildEngine(variant, tools)));
+for (const { reason } of outcomes) if (reason) fail(reason.message);
 for (const variant of VARIANTS) {
-  if (!only || only === variant) buildEngine(variant, tools);
   const wasm = generated(variant, 'engine_bg.wasm');
   if (existsSync(wasm)) copyFileSync(wasm, join(DIST, `quern-${variant}.wasm`));
 }

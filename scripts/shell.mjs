@@ -1,6 +1,7 @@
 // What the scripts share: the checkout's root, and running programs in it.
 
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -17,20 +18,26 @@ export function findOnPath(name, path = process.env.PATH ?? '') {
     .find(existsSync);
 }
 
-function spawn(program, args, { env, ...options }) {
+function spawnOptions(program, { env, ...options }) {
   const shell = WINDOWS && program === 'npm';
-  return spawnSync(program, args, { cwd: ROOT, stdio: 'inherit', env: { ...process.env, ...env }, shell, ...options });
+  return { cwd: ROOT, stdio: 'inherit', env: { ...process.env, ...env }, shell, ...options };
 }
 
 /** Runs a program and says whether it succeeded. */
 export function attempt(program, args, options = {}) {
-  return spawn(program, args, options).status === 0;
+  return spawnSync(program, args, spawnOptions(program, options)).status === 0;
 }
 
 /** Runs a program, and ends this one if it fails. */
 export function run(program, args, options = {}) {
-  const { status, error } = spawn(program, args, options);
+  const { status, error } = spawnSync(program, args, spawnOptions(program, options));
   if (status !== 0) fail(`${program} ${args.join(' ')} failed${error ? `: ${error.message}` : ''}`);
+}
+
+/** Runs a program beside others, and rejects if it fails. */
+export async function runBeside(program, args, options = {}) {
+  const [status] = await once(spawn(program, args, spawnOptions(program, options)), 'exit');
+  if (status !== 0) throw new Error(`${program} ${args.join(' ')} failed`);
 }
 
 /** Runs a program from one of the npm packages. */
