@@ -40,7 +40,7 @@ impl<'a> Binder<'a> {
     }
 
     pub fn condition(&mut self, term: &Term) -> Result<Expr> {
-        self.bind(term)?.condition().placed(term.place)
+        self.bind(term)?.condition().and_then(Expr::into_filter).placed(term.place)
     }
 
     // The work is in other functions, which keeps the frames of the recursion small.
@@ -109,6 +109,9 @@ fn combine(shape: &Shape, operands: Vec<Expr>) -> Result<Expr> {
         Shape::NotDistinct => Expr::same(next(), next()),
         Shape::Between => next().between(next(), next()),
         Shape::In => next().in_list(rest.collect()),
+        Shape::CompareRows(op) => Expr::compare_rows(*op, &rest.as_slice()[..count / 2], &rest.as_slice()[count / 2..]),
+        Shape::InRows(width) => Expr::in_rows(&rest.as_slice()[..*width], &rest.as_slice()[*width..]),
+        Shape::InList(list) => Expr::in_batch(rest.collect(), &list.types, &list.batch),
         Shape::Like { insensitive } => {
             let (operand, pattern) = (next(), next());
             match rest.next().as_ref().map(Expr::as_literal) {

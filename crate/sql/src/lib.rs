@@ -2,30 +2,39 @@
 //!
 //! `parse` gets a tree from sqlparser. `query` and `select` take its clauses apart and refuse what they do not know.
 //! Each expression is first `read` into a [`term::Term`], which resolves names, and then typed by `bind`.
+//! `statement` has the grammar of the few statements that write, and `write` carries them out.
 
 mod bind;
+mod cache;
 mod clock;
 mod dialect;
+mod lists;
 mod parse;
 mod query;
 mod read;
 mod relation;
 mod select;
+mod source;
+mod statement;
 mod term;
 mod tokens;
 mod types;
+mod write;
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use arrow_array::StringArray;
 pub use clock::set_clock;
 use quern_engine::exec::explain;
 use quern_engine::expr::Expr;
 use quern_engine::plan::Plan;
 use quern_engine::{Call, Database, Table};
 use quern_store::{Batch, Field, Result, Type, Value, bail};
+pub use statement::is_write;
 pub use types::parse_type;
+
+use crate::query::Planner;
+use crate::source::Source;
+use crate::statement::Statement;
 
 /// The values of a query's `?`, `$1` or `$name`. Text adapts to its context as a string literal does.
 pub enum Params {
@@ -39,41 +48,57 @@ pub struct Query {
     pub fields: Vec<Field>,
 }
 
-/// Whether [`run`] would change the database, as told by the first word.
-pub fn is_write(text: &str) -> bool {
-    let first = text.trim_start().split(|letter: char| !letter.is_ascii_alphabetic()).next().unwrap_or_default();
-    ["create", "insert", "drop"].iter().any(|word| first.eq_ignore_ascii_case(word))
-}
-
 /// Plans a query, or carries out a write and gives its `count` of rows written.
 pub async fn run(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
-    plan(database, text, params, call).await
-}
-
-/// A condition on a table's rows, as it would stand after `WHERE`.
-pub fn parse_condition(_table: &Table, _text: &str) -> Result<Expr> {
-    bail!(Unsupported, "an index's condition is not supported")
-}
-
-/// The rows with the given keys, in key order, each once. Each row of a batch is a key, or the first columns of one, so
-/// keys of different lengths come in different batches. Only the types of the fields count.
-pub fn find(_table: Rc<Table>, _keys: &[(Vec<Field>, Batch)]) -> Result<Query> {
-    bail!(Unsupported, "finding by key is not supported")
+    let parsed = cache::statement(text)?;
+    let planner = Planner { database, call, source: &Source::new(&parsed.notes, params)? };
+    match &parsed.tree {
+        // The future is large, and would be part of every query's.
+        Statement::Write(write) => {
+            let count = Box::pin(planner.write(write)).await?;
+            Ok(Query::of_value("count", Value::Int(count as i64), Type::Integer))
+        }
+        query => planner.statement(query).await,
+    }
 }
 
 /// Parses one query and binds it to the database's tables. A write is refused.
 pub async fn plan(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
-    let (statement, source) = parse::parse(text, params)?;
-    let planner = query::Planner { database, call, source: &source };
-    let query = planner.query(&statement.query, parse::START).await?.with_intervals_as_text()?;
-    if !statement.explain {
-        return Ok(query);
+    let parsed = cache::statement(text)?;
+    Planner { database, call, source: &Source::new(&parsed.notes, params)? }.statement(&parsed.tree).await
+}
+
+/// A condition on a table's rows, as it would stand after `WHERE`.
+pub fn parse_condition(table: &Table, text: &str) -> Result<Expr> {
+    let parsed = parse::parse(text, |parser| parser.expr())?;
+    write::index_condition(&Source::new(&parsed.notes, &Params::None)?, table, &parsed.tree)
+}
+
+/// The query of [`Plan::find`].
+pub fn find(table: Rc<Table>, keys: &[(Vec<Field>, Batch)]) -> Result<Query> {
+    Ok(Query { fields: table.fields().to_vec(), plan: Plan::find(table, keys)? })
+}
+
+impl Planner<'_> {
+    async fn statement(&self, statement: &Statement) -> Result<Query> {
+        let Statement::Query { query, explained } = statement else {
+            bail!(Unsupported, "only a query can be explained or exported, and this statement writes");
+        };
+        let query = self.query(query, parse::START).await?.with_intervals_as_text()?;
+        if !explained {
+            return Ok(query);
+        }
+        let lines = Box::pin(explain(self.database, query.plan, self.call)).await?;
+        Ok(Query::of_value("plan", Value::Text(lines), Type::Text))
     }
-    let batch = Batch::new(vec![Arc::new(StringArray::from(vec![explain(database, query.plan, call).await?]))], 1);
-    Ok(Query { plan: Plan::Values { types: vec![Type::Text], batch }, fields: vec![Field::new("plan", Type::Text)] })
 }
 
 impl Query {
+    fn of_value(name: &str, value: Value, ty: Type) -> Query {
+        let batch = Batch::new(vec![value.repeat(ty.physical(), 1)], 1);
+        Query { plan: Plan::Values { types: vec![ty], batch }, fields: vec![Field::new(name, ty)] }
+    }
+
     fn columns(&self) -> impl Iterator<Item = Expr> {
         self.fields.iter().enumerate().map(|(index, field)| Expr::column(index, field.ty))
     }

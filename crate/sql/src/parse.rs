@@ -1,18 +1,19 @@
-//! Text to sqlparser's tree: the limits on its size, its parameters, and the places of errors.
+//! Text to sqlparser's tree: the limits on its size, and the places of errors.
 
-use std::cell::Cell;
+use std::rc::Rc;
 
-use quern_engine::expr::{Expr, functions};
-use quern_engine::suggest;
-use quern_store::{Error, Result, bail, error, same_name};
-use sqlparser::ast;
+use quern_engine::expr::functions;
+use quern_store::{Error, Result, bail, error};
+use sqlparser::ast::{self, Ident};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, Tokenizer};
+use sqlparser::tokenizer::{Location, Token};
 
+use crate::clock;
 use crate::dialect::Quern;
-use crate::tokens::{add_select_lists, check_chains, free_names, keyword, number_parameters, respell};
-use crate::{Params, clock};
+use crate::lists::{List, tokenize};
+use crate::relation::plain_name;
+use crate::tokens::{self, keyword};
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_TOKENS: usize = 1_000_000;
@@ -21,20 +22,21 @@ pub const MAX_NESTING: usize = 100;
 
 pub const START: Location = Location { line: 1, column: 1 };
 
-pub struct Statement {
-    pub query: Box<ast::Query>,
-    pub explain: bool,
+/// What a text says. It depends on no table, parameter or time.
+pub struct Parsed<Tree> {
+    pub tree: Tree,
+    pub notes: Notes,
 }
 
-/// What every part of a statement may need of the whole.
-pub struct Source<'a> {
-    params: &'a Params,
+/// What the tree does not hold.
+pub struct Notes {
     /// sqlparser's tree keeps no place for most keywords.
-    keywords: Vec<(Keyword, Location)>,
-    /// Read once, so that a statement sees one time.
-    pub now: Option<i64>,
-    /// The terms made by repeating others, as an alias does.
-    pub copied: Cell<usize>,
+    pub keywords: Vec<(Keyword, Location)>,
+    pub lists: Vec<Rc<List>>,
+    /// The number of parameters by position.
+    pub positions: u64,
+    /// About how much memory the tree and the notes take.
+    pub bytes: usize,
 }
 
 /// Gives an error a place, unless it has one.
@@ -58,58 +60,39 @@ pub fn too_nested() -> Error {
     error!(Limit, "the query nests more than {MAX_NESTING} levels deep")
 }
 
-pub fn parse<'a>(text: &str, params: &'a Params) -> Result<(Statement, Source<'a>)> {
+/// Reads the whole text by one rule of the grammar.
+pub fn parse<Tree>(text: &str, rule: fn(&mut Grammar) -> Result<Tree>) -> Result<Parsed<Tree>> {
+    let (mut grammar, notes, end) = prepare(text)?;
+    let tree = rule(&mut grammar).placed(end)?;
+    grammar.end()?;
+    Ok(Parsed { tree, notes })
+}
+
+/// Also gives the place where the text ends.
+fn prepare(text: &str) -> Result<(Grammar, Notes, Location)> {
     if text.len() > MAX_BYTES {
         bail!(Limit, "the query is over {} MB long; import the data that it holds instead", MAX_BYTES >> 20);
     }
-    let mut tokens = Tokenizer::new(&Quern, text)
-        .tokenize_with_location()
-        .map_err(|failure| error!(Syntax, "{}", failure.message).placed(failure.location))?;
-    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    if tokens.len() > MAX_TOKENS {
+    let (mut tokens, lists) = tokenize(text)?;
+    let values: usize = lists.iter().map(|list| list.batch.rows * list.types.len()).sum();
+    if tokens.len() + 2 * values > MAX_TOKENS {
         bail!(Limit, "the query has over {MAX_TOKENS} words and signs; import the data that it holds instead");
     }
-    check_chains(&tokens)?;
-    number_parameters(&mut tokens, params)?;
-    respell(&mut tokens);
-    free_names(&mut tokens);
-    let tokens = add_select_lists(tokens);
+    tokens::check_chains(&tokens)?;
+    tokens::refuse_signs(&tokens)?;
+    let positions = tokens::number_parameters(&mut tokens);
+    tokens::respell(&mut tokens);
+    tokens::free_names(&mut tokens);
+    let tokens = tokens::add_implied_words(tokens);
 
     let keywords = tokens.iter().filter_map(|token| Some((keyword(&token.token)?, token.span.start))).collect();
-    let source = Source { params, keywords, now: clock::now(), copied: Cell::new(0) };
-    functions::seed_random(source.now.unwrap_or(0) as u64);
+    let nodes = tokens.iter().filter(|token| token.token != Token::Comma).count();
+    let bytes = 2 * text.len() + nodes * size_of::<ast::Expr>() + values * size_of::<i64>();
+    functions::seed_random(clock::now().unwrap_or(0) as u64);
     let end = tokens.last().map_or(START, |token| token.span.end);
     // A subquery counts as two of the parser's levels.
-    let mut parser = Parser::new(&Quern).with_recursion_limit(MAX_NESTING + 2).with_tokens_with_locations(tokens);
-    Ok((statement(&mut parser).placed(end)?, source))
-}
-
-/// Only queries go to the parser, which leaves its grammar for all other statements out of the download.
-fn statement(parser: &mut Parser) -> Result<Statement> {
-    while parser.consume_token(&Token::SemiColon) {}
-    let explain = parser.parse_keyword(Keyword::EXPLAIN);
-    let first = parser.peek_token_ref();
-    match (&first.token, keyword(&first.token)) {
-        (Token::EOF, _) => bail!(Syntax, "there is no query; write one such as SELECT * FROM t"),
-        (_, None | Some(Keyword::SELECT | Keyword::FROM | Keyword::WITH | Keyword::VALUES)) => {}
-        (token, _) => {
-            let name = format!("{}{}", if explain { "EXPLAIN " } else { "" }, token.to_string().to_uppercase());
-            return Err(error!(Unsupported, "{name} is not supported; only queries are").placed(first.span.start));
-        }
-    }
-    let query = parser.parse_query().map_err(|failure| syntax_error(failure, parser))?;
-    let mut ended = false;
-    while parser.consume_token(&Token::SemiColon) {
-        ended = true;
-    }
-    let next = parser.peek_token_ref();
-    match &next.token {
-        Token::EOF => Ok(Statement { query, explain }),
-        _ if ended => Err(error!(Unsupported, "several statements in one call are not supported")),
-        token if keyword(token) == Some(Keyword::USING) => Err(error!(Unsupported, "USING SAMPLE is not supported")),
-        token => Err(error!(Syntax, "expected the end of the query, found {token}")),
-    }
-    .placed(next.span.start)
+    let parser = Parser::new(&Quern).with_recursion_limit(MAX_NESTING + 2).with_tokens_with_locations(tokens);
+    Ok((Grammar(parser), Notes { keywords, lists, positions, bytes }, end))
 }
 
 fn syntax_error(failure: ParserError, parser: &Parser) -> Error {
@@ -130,42 +113,105 @@ fn syntax_error(failure: ParserError, parser: &Parser) -> Error {
     error!(Syntax, "{}", message.replacen("found: ", "found ", 1)).placed(place)
 }
 
-impl Source<'_> {
-    /// The value of `$1` or `$name`.
-    pub fn parameter(&self, placeholder: &str) -> Result<Expr> {
-        let name = placeholder.get(1..).unwrap_or_default();
-        let found = match (self.params, name.parse::<usize>()) {
-            (Params::Positional(values), Ok(number)) => values.get(number.wrapping_sub(1)),
-            (Params::Named(values), Err(_)) => {
-                let exact = values.iter().find(|(known, _)| known == name);
-                let Some((_, value)) = exact.or_else(|| values.iter().find(|(known, _)| same_name(known, name))) else {
-                    let hint = suggest::nearest(name, values.iter().map(|(known, _)| known.as_str()));
-                    bail!(Argument, "the parameter {placeholder} has no value{hint}");
-                };
-                Some(value)
-            }
-            _ => None,
-        };
-        match found {
-            Some((value, ty)) => Ok(Expr::literal(value.clone(), *ty)),
-            None => {
-                bail!(Argument, "the parameter {placeholder} has no value; pass an array for ?, an object for $name")
-            }
+/// sqlparser's parser, with Quern's errors. Words are matched by their spelling, keywords of sqlparser's or not.
+pub struct Grammar(Parser<'static>);
+
+impl Grammar {
+    fn checked<T>(&self, result: Result<T, ParserError>) -> Result<T> {
+        result.map_err(|failure| syntax_error(failure, &self.0))
+    }
+
+    pub fn query(&mut self) -> Result<Box<ast::Query>> {
+        let query = self.0.parse_query();
+        self.checked(query)
+    }
+
+    pub fn expr(&mut self) -> Result<ast::Expr> {
+        let expr = self.0.parse_expr();
+        self.checked(expr)
+    }
+
+    pub fn type_name(&mut self) -> Result<String> {
+        let ty = self.0.parse_data_type();
+        Ok(self.checked(ty)?.to_string())
+    }
+
+    pub fn name(&mut self, kind: &str) -> Result<Ident> {
+        let name = self.0.parse_object_name(false);
+        plain_name(&self.checked(name)?, kind).cloned()
+    }
+
+    /// The token that is `ahead` past the next.
+    pub fn peek(&self, ahead: usize) -> &Token {
+        &self.0.peek_nth_token_ref(ahead).token
+    }
+
+    pub fn place(&self) -> Location {
+        self.0.peek_token_ref().span.start
+    }
+
+    /// Whether these words, which are separated by spaces, come next.
+    pub fn is_at(&self, words: &str) -> bool {
+        words.split(' ').enumerate().all(|(ahead, wanted)| {
+            matches!(self.peek(ahead), Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
+        })
+    }
+
+    /// Passes these words, if they come next.
+    pub fn take(&mut self, words: &str) -> bool {
+        let found = self.is_at(words);
+        words.split(' ').filter(|_| found).for_each(|_| self.0.advance_token());
+        found
+    }
+
+    pub fn take_sign(&mut self, sign: &Token) -> bool {
+        self.0.consume_token(sign)
+    }
+
+    pub fn expected(&self, wanted: &str) -> Error {
+        match self.peek(0) {
+            Token::EOF => error!(Syntax, "expected {wanted}, found the end of the statement"),
+            token => error!(Syntax, "expected {wanted}, found {token}").placed(self.place()),
         }
     }
 
-    /// Refuses a construct by name. It is placed at the first keyword after `from` that begins its name.
-    pub fn unsupported(&self, name: &str, from: Location) -> Error {
-        let first = name.split(' ').next().unwrap_or_default();
-        let wanted = keyword(&Token::make_keyword(first));
-        // A SELECT at `from` itself is the one that holds the construct.
-        let is_later = |place| place > from || place == from && wanted != Some(Keyword::SELECT);
-        let found = self.keywords.iter().find(|&&(keyword, place)| Some(keyword) == wanted && is_later(place));
-        error!(Unsupported, "{name} is not supported").placed(found.map_or(from, |(_, place)| *place))
+    pub fn expect(&mut self, words: &str) -> Result<()> {
+        if self.take(words) { Ok(()) } else { Err(self.expected(words)) }
     }
 
-    /// Refuses the first of these constructs that is present.
-    pub fn refuse(&self, constructs: &[(bool, &str)], from: Location) -> Result<()> {
-        constructs.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, name)| Err(self.unsupported(name, from)))
+    pub fn expect_sign(&mut self, sign: &Token) -> Result<()> {
+        if self.take_sign(sign) { Ok(()) } else { Err(self.expected(&sign.to_string())) }
+    }
+
+    /// Refuses by name whichever of these constructs comes next.
+    pub fn refuse(&self, constructs: &[&str]) -> Result<()> {
+        match constructs.iter().find(|words| self.is_at(words)) {
+            Some(words) => Err(error!(Unsupported, "{words} is not supported").placed(self.place())),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads items in parentheses. A comma may follow the last.
+    pub fn list(&mut self, item: &mut dyn FnMut(&mut Grammar) -> Result<()>) -> Result<()> {
+        self.expect_sign(&Token::LParen)?;
+        item(self)?;
+        while self.take_sign(&Token::Comma) && *self.peek(0) != Token::RParen {
+            item(self)?;
+        }
+        self.expect_sign(&Token::RParen)
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let mut ended = false;
+        while self.take_sign(&Token::SemiColon) {
+            ended = true;
+        }
+        match self.peek(0) {
+            Token::EOF => Ok(()),
+            _ if ended => Err(error!(Unsupported, "several statements in one call are not supported")),
+            _ if self.is_at("USING") => Err(error!(Unsupported, "USING SAMPLE is not supported")),
+            _ => Err(self.expected("the end of the query")),
+        }
+        .placed(self.place())
     }
 }

@@ -1,5 +1,7 @@
 //! A query's frame: what it reads from, and its `LIMIT`.
 
+use std::rc::Rc;
+
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use quern_engine::plan::Plan;
@@ -10,14 +12,15 @@ use sqlparser::tokenizer::Location;
 
 use crate::Query;
 use crate::bind::Binder;
-use crate::parse::{Placed, Source};
+use crate::parse::Placed;
 use crate::read::Reader;
 use crate::relation::{Relation, plain_name};
 use crate::select::Select;
+use crate::source::Source;
 
 pub struct Planner<'a> {
     pub database: &'a Database,
-    pub call: &'a Call,
+    pub call: &'a Rc<Call>,
     pub source: &'a Source<'a>,
 }
 
@@ -49,7 +52,7 @@ impl Planner<'_> {
         .boxed_local()
     }
 
-    fn refuse_clauses(&self, query: &ast::Query, place: Location) -> Result<()> {
+    pub fn refuse_clauses(&self, query: &ast::Query, place: Location) -> Result<()> {
         let ast::Query {
             with,
             body: _,
@@ -82,7 +85,7 @@ impl Planner<'_> {
             [_] => return Err(self.source.unsupported("JOIN", place)),
             _ => return Err(self.source.unsupported("FROM with several tables (a join)", place)),
         };
-        let (query, name, alias) = match factor {
+        let (query, alias) = match factor {
             TableFactor::Table {
                 name,
                 alias,
@@ -97,8 +100,10 @@ impl Planner<'_> {
                 inheritance,
             } => {
                 let name = plain_name(name, "table")?;
+                if args.is_some() {
+                    return Err(self.source.unsupported(&format!("the table function {name}"), name.span.start));
+                }
                 let constructs = [
-                    (args.is_some(), &*format!("the table function {name}")),
                     (sample.is_some(), "TABLESAMPLE"),
                     (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
                     (version.is_some(), "a table version"),
@@ -109,21 +114,25 @@ impl Planner<'_> {
                 ];
                 self.source.refuse(&constructs, name.span.start)?;
                 let table = self.database.table(&name.value, self.call).await.placed(name.span.start)?;
-                (Query { fields: table.fields().to_vec(), plan: Plan::scan(table) }, Some(name.value.clone()), alias)
+                let fields = table.fields().to_vec();
+                if alias.is_none() {
+                    return Ok((Plan::scan(table), Relation { name: Some(name.value.clone()), fields }));
+                }
+                (Query { fields, plan: Plan::scan(table) }, alias)
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
                 self.source.refuse(&[(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")], place)?;
-                (self.query(subquery, place).await?, None, alias)
+                (self.query(subquery, place).await?, alias)
             }
             other => return Err(self.source.unsupported(unsupported_name(other), place)),
         };
-        self.aliased(query, name, alias.as_ref())
+        self.aliased(query, alias.as_ref())
     }
 
-    fn aliased(&self, query: Query, name: Option<String>, alias: Option<&TableAlias>) -> Result<(Plan, Relation)> {
+    fn aliased(&self, query: Query, alias: Option<&TableAlias>) -> Result<(Plan, Relation)> {
         let Query { plan, mut fields } = query;
         let Some(TableAlias { explicit: _, name, columns, at }) = alias else {
-            return Ok((plan, Relation::new(name, fields)));
+            return Ok((plan, Relation::new(None, fields)));
         };
         let typed = columns.iter().any(|column| column.data_type.is_some());
         self.source.refuse(&[(at.is_some(), "AT"), (typed, "a type in a table's alias")], name.span.start)?;

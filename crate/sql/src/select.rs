@@ -11,9 +11,10 @@ use sqlparser::tokenizer::Location;
 
 use crate::Query;
 use crate::bind::Binder;
-use crate::parse::{Placed, Source};
-use crate::read::{Item, Reader};
+use crate::parse::Placed;
+use crate::read::{Item, Reader, bare};
 use crate::relation::{Relation, plain_name};
+use crate::source::Source;
 use crate::term::{Shape, Term};
 
 /// The most columns of a select list. Each `*` repeats the columns below it, so nested queries could multiply them.
@@ -356,13 +357,6 @@ fn all_columns(relation: &Relation, place: Location) -> Vec<Item> {
         aliased: false,
     };
     relation.fields.iter().enumerate().map(item).collect()
-}
-
-fn bare(mut expr: &ast::Expr) -> &ast::Expr {
-    while let ast::Expr::Nested(inner) = expr {
-        expr = inner;
-    }
-    expr
 }
 
 /// The selected column that an ordinal or a bare alias stands for.

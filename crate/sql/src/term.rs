@@ -3,11 +3,13 @@
 //! This is the form in which a selected expression is matched to a `GROUP BY` key, and from which it gets its name.
 
 use std::fmt;
+use std::rc::Rc;
 
 use quern_engine::expr::{Comparison, Expr, MAX_DEPTH};
-use quern_store::{Result, Type, error};
+use quern_store::{Result, Type, Value, error};
 use sqlparser::tokenizer::Location;
 
+use crate::lists::List;
 use crate::parse::Placed;
 
 #[derive(Clone)]
@@ -44,6 +46,12 @@ pub enum Shape {
     NotDistinct,
     Between,
     In,
+    /// The operands are the values of one row, then those of the other.
+    CompareRows(Comparison),
+    /// The operands are rows of this many values: the one to look for, then those of the list.
+    InRows(usize),
+    /// `IN` a long list of literals. There is an operand for each of its columns.
+    InList(Rc<List>),
     /// A third operand is the escape character.
     Like {
         insensitive: bool,
@@ -102,8 +110,12 @@ impl Term {
 
     /// A measure of the memory that a copy takes, in which a term counts one.
     pub fn weight(&self) -> usize {
-        let text = if let Shape::Constant(value, _) = &self.shape { value.as_text().map_or(0, str::len) } else { 0 };
-        1 + text / size_of::<Term>() + self.operands.iter().map(Term::weight).sum::<usize>()
+        let bytes = match &self.shape {
+            Shape::Constant(value, _) => value.as_text().map_or(0, str::len),
+            Shape::InList(list) => list.batch.bytes() + list.batch.rows * list.types.len() * size_of::<Value>(),
+            _ => 0,
+        };
+        1 + bytes / size_of::<Term>() + self.operands.iter().map(Term::weight).sum::<usize>()
     }
 }
 
@@ -165,6 +177,22 @@ impl Term {
                 write_list(f, "(", list, ", ")?;
                 f.write_str(")")
             }
+            (Shape::CompareRows(op), operands) => {
+                let (left, right) = operands.split_at(operands.len() / 2);
+                write_list(f, "((", left, ", ")?;
+                write_list(f, &format!(" {} (", op.symbol()), right, ", ")?;
+                f.write_str(")")
+            }
+            (Shape::InRows(width), operands) => {
+                write_list(f, "((", &operands[..*width], ", ")?;
+                f.write_str(" IN (")?;
+                for (index, row) in operands[*width..].chunks(*width).enumerate() {
+                    write_list(f, if index > 0 { ", (" } else { "(" }, row, ", ")?;
+                }
+                f.write_str("))")
+            }
+            (Shape::InList(list), [operand]) => write!(f, "({operand} IN ({list}))"),
+            (Shape::InList(list), row) => write_list(f, "((", row, ", ").and_then(|()| write!(f, " IN ({list}))")),
             (Shape::Like { insensitive }, operands) => {
                 write_list(f, if *insensitive { "ilike_escape(" } else { "like_escape(" }, operands, ", ")
             }

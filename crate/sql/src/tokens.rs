@@ -1,10 +1,9 @@
 //! What is checked and rewritten before the parser sees the tokens. White space is gone by then.
 
-use quern_store::{Result, bail, error};
+use quern_store::{Result, error};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::Params;
 use crate::parse::{MAX_NESTING, Placed, too_nested};
 
 /// The parser chains operators without recursion, but its tree is dropped by recursion.
@@ -64,7 +63,8 @@ pub fn check_chains(tokens: &[TokenWithSpan]) -> Result<()> {
 }
 
 /// Turns each `?` into `$n`, since clauses are not read in the order in which they are written.
-pub fn number_parameters(tokens: &mut [TokenWithSpan], params: &Params) -> Result<()> {
+/// Returns the highest `n`.
+pub fn number_parameters(tokens: &mut [TokenWithSpan]) -> u64 {
     let mut highest = 0;
     for token in tokens {
         if let Token::Placeholder(name) = &mut token.token {
@@ -74,12 +74,35 @@ pub fn number_parameters(tokens: &mut [TokenWithSpan], params: &Params) -> Resul
             highest = highest.max(name[1..].parse::<u32>().map_or(0, u64::from));
         }
     }
-    match params {
-        Params::Positional(values) if values.len() as u64 != highest && !values.is_empty() => {
-            bail!(Argument, "the query takes {highest} parameters by position, and was given {}", values.len())
-        }
-        _ => Ok(()),
+    highest
+}
+
+/// Refuses by name what the parser would take for a mistake: `#1`, `LIMIT 10%` and `LIMIT 10 PERCENT`.
+pub fn refuse_signs(tokens: &[TokenWithSpan]) -> Result<()> {
+    let mut after_limit = false;
+    for (index, TokenWithSpan { token, span }) in tokens.iter().enumerate() {
+        let next = tokens.get(index + 1).map_or(&Token::EOF, |next| &next.token);
+        let ends_limit = after_limit
+            && (matches!(next, Token::EOF | Token::SemiColon | Token::RParen)
+                || keyword(next) == Some(Keyword::OFFSET));
+        let follows_count = || matches!(tokens[index - 1].token, Token::Number(..) | Token::Placeholder(_));
+        let error = match (token, next) {
+            (Token::Sharp, Token::Number(position, _)) => {
+                error!(Unsupported, "#{position}, a column by its position, is not supported; write its name")
+            }
+            _ if ends_limit
+                && (*token == Token::Mod || keyword(token) == Some(Keyword::PERCENT) && follows_count()) =>
+            {
+                error!(Unsupported, "LIMIT with a percentage is not supported; give a number of rows")
+            }
+            _ => {
+                after_limit |= keyword(token) == Some(Keyword::LIMIT);
+                continue;
+            }
+        };
+        return Err(error.placed(span.start));
     }
+    Ok(())
 }
 
 /// Turns `e'\n'` and `**`, which the parser does not take in this dialect, into the plain text and the `^` that it does.
@@ -119,34 +142,52 @@ pub fn free_names(tokens: &mut [TokenWithSpan]) {
     }
 }
 
-/// Puts `SELECT *` before each query that starts with `FROM` and has no select list. The parser knows `FROM t`, but not
-/// `FROM t WHERE ...`.
-pub fn add_select_lists(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
-    let mut bare = vec![false; tokens.len()];
-    // For each open parenthesis, the FROM that begins its query.
-    let mut starts: Vec<Option<usize>> = vec![None];
+/// Puts `SELECT *` before each query that starts with `FROM` and has no select list, and `WHERE` in each `FILTER (...)`.
+/// The parser knows `FROM t`, but not `FROM t WHERE ...`.
+pub fn add_implied_words(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Start {
+        Unseen,
+        From(usize),
+        Select,
+    }
+    let mut implied: Vec<Option<Keyword>> = vec![None; tokens.len()];
+    // For the statement and each open parenthesis, what began its query.
+    let mut starts = vec![Start::Unseen];
     for (index, token) in tokens.iter().enumerate() {
-        let before = |distance| index.checked_sub(distance).map(|index| &tokens[index].token);
+        let before = |distance| index.checked_sub(distance).map_or(&Token::EOF, |index| &tokens[index].token);
+        let is_outermost = starts.len() == 1;
         let begins_query = || match before(1) {
-            Some(Token::LParen) => before(2).and_then(keyword) != Some(Keyword::TRIM),
-            Some(previous) => {
-                *previous == Token::SemiColon || keyword(previous) == Some(Keyword::EXPLAIN) && index == 1
-            }
-            None => true,
+            Token::LParen => keyword(before(2)) != Some(Keyword::TRIM),
+            previous => is_outermost && keyword(previous) != Some(Keyword::DISTINCT),
         };
+        if *before(1) == Token::LParen && keyword(before(2)) == Some(Keyword::FILTER) && *before(3) == Token::RParen {
+            implied[index] = Some(Keyword::WHERE).filter(|&word| keyword(&token.token) != Some(word));
+        }
         match (&token.token, keyword(&token.token), starts.last_mut()) {
-            (Token::LParen, ..) => starts.push(None),
+            (Token::LParen, ..) => starts.push(Start::Unseen),
             (Token::RParen, ..) => drop(starts.pop()),
-            (_, Some(Keyword::FROM), Some(start)) if begins_query() => (*start, bare[index]) = (Some(index), true),
-            (_, Some(Keyword::SELECT), Some(Some(start))) => bare[*start] = false,
+            (_, Some(Keyword::FROM), Some(start @ Start::Unseen)) if begins_query() => {
+                (*start, implied[index]) = (Start::From(index), Some(Keyword::SELECT));
+            }
+            (_, Some(Keyword::SELECT), Some(start)) => {
+                if let Start::From(from) = std::mem::replace(start, Start::Select) {
+                    implied[from] = None;
+                }
+            }
             _ => {}
         }
     }
+    if implied.iter().all(Option::is_none) {
+        return tokens;
+    }
     let mut completed = Vec::with_capacity(tokens.len() + 2);
-    for (token, bare) in tokens.into_iter().zip(bare) {
-        if bare {
-            completed
-                .extend([Token::make_keyword("SELECT"), Token::Mul].map(|added| TokenWithSpan::new(added, token.span)));
+    for (token, implied) in tokens.into_iter().zip(implied) {
+        let mut add = |added| completed.push(TokenWithSpan::new(added, token.span));
+        match implied {
+            Some(Keyword::SELECT) => [Token::make_keyword("SELECT"), Token::Mul].into_iter().for_each(add),
+            Some(_) => add(Token::make_keyword("WHERE")),
+            None => {}
         }
         completed.push(token);
     }

@@ -29,6 +29,9 @@ impl Expr {
 
     /// The value of an expression that names no column.
     pub fn value(&self) -> Result<Value> {
+        if let Some(value) = self.as_literal() {
+            return Ok(value.clone());
+        }
         Ok(Value::at(&self.eval(&Batch::new(Vec::new(), 1))?, 0))
     }
 

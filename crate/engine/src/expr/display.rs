@@ -4,6 +4,7 @@ use std::fmt;
 
 use quern_store::{Type, Value};
 
+use super::rows::ROW;
 use super::{Expr, Kind};
 
 /// Longer lists and texts are cut short.
@@ -97,6 +98,9 @@ impl fmt::Display for Shown<'_> {
             }
             Kind::Not(inner) => write!(f, "NOT {}", operand(inner)),
             Kind::IsNull(inner) => write!(f, "{} IS NULL", operand(inner)),
+            Kind::In(inner, values) if matches!(&inner.kind, Kind::Call(function, _) if function.name == ROW) => {
+                write!(f, "{} IN ({} rows)", operand(inner), values.len())
+            }
             Kind::In(inner, values) => {
                 write!(f, "{} IN (", operand(inner))?;
                 for (index, value) in values.iter().take(SHOWN_ITEMS).enumerate() {

@@ -1,6 +1,6 @@
 //! Typed scalar expressions, evaluated a batch at a time with SQL's null rules.
 //!
-//! The constructors (`build`, `predicate`, `functions`) check types, insert casts and fold constants. `eval` walks the
+//! The constructors (`build`, `predicate`, `lists`, `rows`, `functions`) check types, insert casts and fold constants. `eval` walks the
 //! tree and hands whole arrays to the `kernels`.
 
 mod build;
@@ -10,15 +10,19 @@ mod eval;
 pub mod functions;
 mod interval;
 mod kernels;
+mod lists;
 mod pattern;
 mod predicate;
+mod rows;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
+pub use coerce::common_type;
 pub use functions::Function;
 pub(crate) use kernels::text::lower;
+pub use lists::array_of;
 pub use pattern::Pattern;
 use quern_store::{Type, Value};
 

@@ -1,4 +1,4 @@
-//! Constructors for comparisons, `IN`, `BETWEEN` and `LIKE`.
+//! Constructors for comparisons, `BETWEEN` and `LIKE`.
 //!
 //! A literal is brought to the type of what it is compared with, never the other way round, so that the scan can test
 //! a column's pages without decoding them.
@@ -11,19 +11,20 @@ use quern_store::{Result, Type, Value, bail};
 
 use super::coerce::{self, is_exact, power_of_ten, range, scale};
 use super::functions::{self, Function};
+use super::lists::list_node;
 use super::{Comparison, Expr, Kind, Pattern, kernels};
 
 /// An operand of up to this many nodes is cheap enough to evaluate twice.
 const SMALL: usize = 8;
 
 /// Where a literal lies among the values of an integer-like type: on `floor` if `exact`, else just above it.
-struct Position {
-    floor: i128,
-    exact: bool,
+pub(super) struct Position {
+    pub floor: i128,
+    pub exact: bool,
 }
 
 impl Position {
-    fn of(literal: &Expr, ty: Type) -> Option<Position> {
+    pub fn of(literal: &Expr, ty: Type) -> Option<Position> {
         let divided = |value: i128, by: i128| Position { floor: value.div_euclid(by), exact: value % by == 0 };
         let beyond = |negative| Position { floor: if negative { i128::MIN } else { i128::MAX }, exact: false };
         match (ty, literal.ty, literal.as_literal()?) {
@@ -55,12 +56,12 @@ impl Position {
     }
 }
 
-fn node(op: Comparison, left: Expr, right: Expr) -> Expr {
+pub(super) fn node(op: Comparison, left: Expr, right: Expr) -> Expr {
     Expr::folded(Kind::Compare(op, Box::new(left), Box::new(right)), Type::Boolean)
 }
 
 /// A comparison that gives `answer` for every value of the operand, and null for null.
-fn always(operand: Expr, answer: bool) -> Expr {
+pub(super) fn always(operand: Expr, answer: bool) -> Expr {
     let least = Expr::exact(*range(operand.ty).start(), operand.ty);
     node(if answer { Comparison::Ge } else { Comparison::Lt }, operand, least)
 }
@@ -103,7 +104,7 @@ fn preimage(operand: &Expr, value: &Expr) -> Option<(Expr, [Expr; 2])> {
 
 /// The encoded `any` values that equal a literal: a number in every numeric type that holds it, and text also as the
 /// date or time that it spells, which is how results show those.
-fn any_spellings(literal: &Expr) -> Result<Vec<Value>> {
+pub(super) fn any_spellings(literal: &Expr) -> Result<Vec<Value>> {
     let array = literal.value()?.repeat(literal.ty.physical(), 1);
     let mut values = vec![Any::at(&array, 0, literal.ty)?];
     if let Some(spelling) = literal.as_text().map(str::as_bytes) {
@@ -128,19 +129,6 @@ fn any_spellings(literal: &Expr) -> Result<Vec<Value>> {
         Value::Bytes(bytes)
     };
     Ok(values.iter().map(encode).collect())
-}
-
-fn list_node(operand: Expr, mut values: Vec<Value>) -> Expr {
-    values.sort_unstable_by(Value::compare);
-    values.dedup_by(|a, b| a.compare(b).is_eq());
-    match values.len() {
-        0 => always(operand, false),
-        1 => {
-            let literal = Expr::literal(values.remove(0), operand.ty);
-            node(Comparison::Eq, operand, literal)
-        }
-        _ => Expr::folded(Kind::In(Box::new(operand), values.into()), Type::Boolean),
-    }
 }
 
 impl Expr {
@@ -227,61 +215,6 @@ impl Expr {
         let (operands, _) = coerce::unify(vec![self, low, high], "BETWEEN")?;
         let function = Function::new("between", kernels::compare::between).taking_nulls();
         Ok(function.on(operands.into_iter().map(Expr::comparable).collect(), Type::Boolean))
-    }
-
-    /// SQL's `IN`. The literals of the list become one sorted set, and each other item a comparison.
-    pub fn in_list(self, list: Vec<Expr>) -> Result<Expr> {
-        let (mut values, mut others, mut has_set) = (Vec::with_capacity(list.len()), Vec::new(), false);
-        let mut operand = self;
-        // As in an equality, text is read as the type of what it is compared with, which here is all the rest.
-        let typed: Vec<&Expr> = [&operand].into_iter().chain(&list).filter(|item| item.ty != Type::Text).collect();
-        let shared = coerce::common_type(&typed, "IN").ok().filter(|ty| !matches!(ty, Type::Null | Type::Any));
-        let read = |item: Expr| match shared {
-            Some(ty) if item.ty == Type::Text => item.adapt(ty),
-            _ => Ok(item),
-        };
-        operand = read(operand)?;
-        for item in list {
-            let item = read(item)?;
-            if item.as_literal().is_none_or(Value::is_null) || matches!(operand.ty, Type::Null | Type::Interval) {
-                others.push(item);
-                continue;
-            }
-            if operand.ty == Type::Any {
-                values.extend(any_spellings(&item)?);
-            } else if let Some(Position { floor, exact }) = Position::of(&item, operand.ty) {
-                if exact && range(operand.ty).contains(&floor) {
-                    values.push(Expr::exact(floor, operand.ty).value()?);
-                }
-            } else if coerce::common_type(&[&operand, &item], "IN")? == operand.ty {
-                values.push(item.cast(operand.ty)?.value()?);
-            } else {
-                others.push(item);
-                continue;
-            }
-            has_set = true;
-        }
-        others.dedup();
-        let copies = others.len();
-        let mut terms = Vec::new();
-        if has_set {
-            terms.push(list_node(operand.clone(), values));
-        }
-        for item in others {
-            terms.push(Expr::compare(Comparison::Eq, operand.copy_for(copies)?, item)?);
-        }
-        Expr::or(terms)
-    }
-
-    /// `x = 1 OR x = 2 OR ...` as one `IN`.
-    pub(super) fn equalities_as_list(terms: &[Expr]) -> Option<Expr> {
-        let Kind::Compare(_, operand, _) = &terms.first()?.kind else { return None };
-        let values = terms.iter().map(|term| match &term.kind {
-            Kind::Compare(Comparison::Eq, left, right) if left == operand => right.as_literal().cloned(),
-            _ => None,
-        });
-        let values = values.collect::<Option<_>>().filter(|_| !operand.is_volatile())?;
-        Some(list_node((**operand).clone(), values))
     }
 
     /// SQL's `LIKE`, or `ILIKE` if `insensitive`.

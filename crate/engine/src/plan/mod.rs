@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod explain;
+mod find;
 mod optimize;
 pub(crate) mod ranges;
 pub(crate) mod rewrite;

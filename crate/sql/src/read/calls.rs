@@ -10,7 +10,7 @@ use sqlparser::ast::{
     FunctionArguments, InTarget, TrimWhereField,
 };
 
-use super::Reader;
+use super::{LONE_ROW, Reader};
 use crate::relation::plain_name;
 use crate::term::{Shape, Term};
 use crate::types::parse_type;
@@ -40,7 +40,7 @@ impl Reader<'_> {
         let Some(&(name, ty, _)) = CLOCKS.iter().find(|clock| same_name(clock.0, name) && (clock.2 || !bare)) else {
             return Ok(None);
         };
-        let Some(now) = self.source.now else { bail!(Unsupported, "{name} needs a clock, and this host has none") };
+        let Some(now) = self.source.now() else { bail!(Unsupported, "{name} needs a clock, and this host has none") };
         let value = Expr::literal(Value::Int(now), Type::Timestamp).cast(ty)?;
         let spelling = format!("{name}{}", if bare { "" } else { "()" });
         Ok(Some(Term::leaf(Shape::Constant(value, Some(spelling)), self.place)))
@@ -218,7 +218,7 @@ fn unsupported_name(expr: &ast::Expr) -> &'static str {
         E::GroupingSets(_) => "GROUPING SETS",
         E::Cube(_) => "CUBE",
         E::Rollup(_) => "ROLLUP",
-        E::Tuple(_) => "a row value such as (a, b)",
+        E::Tuple(_) => LONE_ROW,
         E::Array(_) => "a list value",
         E::Struct { .. } | E::Named { .. } | E::Dictionary(_) => "a struct value",
         E::Map(_) => "MAP",

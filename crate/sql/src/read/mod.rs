@@ -3,16 +3,20 @@
 mod calls;
 mod names;
 mod operators;
+mod rows;
 
 use quern_engine::expr::{Comparison, Expr};
 use quern_store::{Error, Result, Type, bail};
 use sqlparser::ast::{self, CastKind, InTarget};
 use sqlparser::tokenizer::Location;
 
-use crate::parse::{MAX_NESTING, Placed, Source, too_nested};
+use crate::parse::{MAX_NESTING, Placed, too_nested};
 use crate::relation::Relation;
+use crate::source::Source;
 use crate::term::{Shape, Term};
 use crate::types::parse_type;
+
+const LONE_ROW: &str = "a row value such as (a, b), other than in a comparison or IN,";
 
 /// A column of the select list.
 pub struct Item {
@@ -129,11 +133,6 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn list(&mut self, operand: &ast::Expr, list: &[ast::Expr], negated: bool) -> Result<Term> {
-        Term::infix(Shape::In, self.read_all(&mut [operand].into_iter().chain(list))?)?.negated_if(negated)
-    }
-
-    #[inline(never)]
     fn case(
         &mut self,
         operand: Option<&ast::Expr>,
@@ -168,12 +167,21 @@ impl<'a> Reader<'a> {
             | ast::Value::DollarQuotedString(ast::DollarQuotedString { value: text, tag: _ }) => Expr::text(text),
             ast::Value::Boolean(value) => Expr::boolean(*value),
             ast::Value::Null => Expr::null(Type::Null),
+            ast::Value::Placeholder(name) if self.source.list(name).is_some() => return Err(self.unsupported(LONE_ROW)),
             ast::Value::Placeholder(name) => {
                 return Ok(Term::leaf(Shape::Constant(self.source.parameter(name)?, Some(name.clone())), self.place));
             }
             other => bail!(Unsupported, "the literal {other} is not supported"),
         }))
     }
+}
+
+/// An expression without the parentheses around it.
+pub fn bare(mut expr: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    expr
 }
 
 fn number(digits: &str) -> Result<Expr> {

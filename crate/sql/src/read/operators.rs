@@ -4,7 +4,7 @@ use quern_engine::expr::Comparison;
 use quern_store::{Result, bail};
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
-use super::{Reader, number};
+use super::{Reader, bare, number};
 use crate::term::{Shape, Term};
 
 /// The operator's shape, and whether it is the negation of that.
@@ -47,7 +47,13 @@ impl Reader<'_> {
             links.push((op, &**right));
             first = left;
         }
-        let mut term = self.read(first)?;
+        let mut term = match (bare(first), links.last().map(|(op, right)| (infix(op), *right))) {
+            (ast::Expr::Tuple(row), Some((Ok((Shape::Compare(op), _)), right))) => {
+                links.pop();
+                self.rows(Shape::CompareRows(op), row, std::slice::from_ref(right))?
+            }
+            _ => self.read(first)?,
+        };
         while let Some((op, right)) = links.pop() {
             let (shape, negated) = infix(op)?;
             let mut operands = vec![term, self.read(right)?];

@@ -18,14 +18,23 @@ fn rerun(session: &Session, record: &str) -> String {
         session.create(definition, &lines[head + 1..]);
         return record.to_owned();
     }
+    if let Some((name, rows)) = lines[head].strip_prefix("range ").and_then(|rest| rest.split_once(' ')) {
+        session.create_range(name, rows.parse().unwrap());
+        return record.to_owned();
+    }
     let sql = lines[head + 1..].split(|line| *line == "----").next().unwrap().join("\n");
-    let (header, outcome) = match session.run(&sql, &Params::None, Switches::default()) {
+    let indexes = lines[head].ends_with(" forced").then_some(true);
+    let (header, outcome) = match session.run(&sql, &Params::None, Switches { indexes, ..Switches::default() }) {
+        Ok(answer) if quern_sql::is_write(&sql) => ("statement ok".to_owned(), answer.rows.join("\n")),
         Ok(mut answer) => {
-            let plain =
-                session.run(&sql, &Params::None, Switches { pruning: false, threads: false, indexes: Some(false) });
-            assert_eq!(plain.unwrap(), answer, "without pruning and threads: {sql}");
+            let plain = Switches { pruning: false, threads: false, indexes: Some(false) };
+            let others = [false, true].map(|indexes| Switches { indexes: Some(indexes), ..Switches::default() });
+            for switches in others.into_iter().chain([plain]).filter(|_| !sql.starts_with("explain")) {
+                assert_eq!(session.run(&sql, &Params::None, switches).unwrap(), answer, "with {switches:?}: {sql}");
+            }
             let mut header = vec!["query".to_owned()];
             header.extend(answer.fields.iter().map(|field| field.ty.to_string()));
+            header.extend(indexes.map(|_| "forced".to_owned()));
             if lines[head].ends_with(" names") {
                 header.push("names".to_owned());
                 answer.rows.insert(0, answer.fields.iter().map(|field| &*field.name).collect::<Vec<_>>().join(" | "));

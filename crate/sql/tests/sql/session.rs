@@ -3,15 +3,15 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow_array::StringArray;
 use arrow_array::cast::AsArray;
+use arrow_array::{Int64Array, StringArray};
 use futures::executor::block_on;
 use quern_engine::expr::Expr;
 use quern_engine::runtime::NativeHost;
-use quern_engine::{Call, Cursor, Database, DatabaseOptions, Switches, WriteMode};
-use quern_sql::Params;
+use quern_engine::{Call, Cursor, Database, DatabaseOptions, Switches, Table, WriteMode};
+use quern_sql::{Params, Query};
 use quern_store::storage::MemoryDirectory;
-use quern_store::{Batch, Field, Result, Type};
+use quern_store::{Batch, Field, Result, Type, Value};
 
 pub struct Session(Database);
 
@@ -40,6 +40,10 @@ impl Session {
             let (name, ty) = column.rsplit_once(' ').unwrap();
             let ty = quern_sql::parse_type(ty).unwrap();
             writer.add_column(Field::new(name.trim_matches('"'), ty)).unwrap();
+            if ty == Type::Null {
+                arrays.push(Value::Null.repeat(ty.physical(), rows.len()));
+                continue;
+            }
             let cells = rows.iter().map(|row| row.split(" | ").nth(index).unwrap());
             let texts: StringArray = cells.map(|cell| (cell != "NULL").then(|| cell.replace("(empty)", ""))).collect();
             let batch = Batch::new(vec![Arc::new(texts)], rows.len());
@@ -51,7 +55,36 @@ impl Session {
 
     pub fn run(&self, sql: &str, params: &Params, switches: Switches) -> Result<Answer> {
         let call = call(switches);
-        let query = block_on(quern_sql::plan(&self.0, sql, params, &call))?;
+        self.answer(block_on(quern_sql::run(&self.0, sql, params, &call))?, call)
+    }
+
+    pub fn plan(&self, sql: &str) -> Result<Query> {
+        block_on(quern_sql::plan(&self.0, sql, &Params::None, &call(Switches::default())))
+    }
+
+    pub fn table(&self, name: &str) -> Rc<Table> {
+        block_on(self.0.table(name, &call(Switches::default()))).unwrap()
+    }
+
+    pub fn find(&self, table: &str, keys: &[(Vec<Field>, Batch)]) -> Result<Vec<String>> {
+        Ok(self.answer(quern_sql::find(self.table(table), keys)?, call(Switches::default()))?.rows)
+    }
+
+    /// A table whose column `i` counts from zero.
+    pub fn create_range(&self, name: &str, rows: usize) {
+        let mut writer = block_on(self.0.writer(name, WriteMode::Create, call(Switches::default()))).unwrap();
+        writer.add_column(Field::new("i", Type::Integer)).unwrap();
+        let numbers = Int64Array::from_iter_values(0..rows as i64);
+        let pushed = block_on(writer.push(Batch::new(vec![Arc::new(numbers)], rows)));
+        block_on(writer.finish(pushed)).unwrap();
+    }
+
+    /// Runs a statement that must succeed.
+    pub fn sql(&self, sql: &str) -> Vec<String> {
+        self.rows(sql, &Params::None).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    fn answer(&self, query: Query, call: Rc<Call>) -> Result<Answer> {
         let mut cursor = Cursor::open(&self.0, query.plan, call)?;
         let mut rows = Vec::new();
         while let Some(batch) = block_on(cursor.next())? {

@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::BooleanBuffer;
-use quern_store::strings::common_prefix;
-use quern_store::{Physical, Result, Type, Value, compare_doubles};
+use quern_store::strings::{self, common_prefix};
+use quern_store::{Physical, Result, Type, Value, compare_doubles, double_key};
 
+use super::args::append;
 use super::{Args, Datum, Native, Truth};
 use crate::expr::Comparison;
 
@@ -95,6 +96,49 @@ pub fn between(args: &Args) -> Result<ArrayRef> {
     Ok(Truth { yes, no: &test(Comparison::Lt, 1) | &test(Comparison::Gt, 2) }.into_array())
 }
 
+/// Each row's values as bytes that are equal just when the values are, with null equal to null.
+pub fn pack(args: &Args) -> Result<ArrayRef> {
+    type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
+    fn writer(value: &Datum, rows: usize) -> Writer<'_> {
+        match value.physical() {
+            Physical::Bool => {
+                let bits = value.bits(rows);
+                Box::new(move |row, out| out.push(bits.value(row).into()))
+            }
+            Physical::Int => {
+                let numbers = value.numbers::<i64>();
+                Box::new(move |row, out| out.extend_from_slice(&numbers.at(row).to_be_bytes()))
+            }
+            Physical::Float => {
+                let numbers = value.numbers::<f64>();
+                Box::new(move |row, out| out.extend_from_slice(&double_key(numbers.at(row) + 0.0).to_be_bytes()))
+            }
+            Physical::Wide => {
+                let numbers = value.numbers::<i128>();
+                Box::new(move |row, out| out.extend_from_slice(&numbers.at(row).to_be_bytes()))
+            }
+            Physical::Text | Physical::Bytes => {
+                let slices = value.slices();
+                Box::new(move |row, out| {
+                    append(out, slices.at(row));
+                    out.extend_from_slice(&(slices.at(row).len() as u32).to_be_bytes());
+                })
+            }
+        }
+    }
+    let columns: Vec<_> = args.values.iter().map(|value| (value.valid(args.rows), writer(value, args.rows))).collect();
+    // Flags and lengths follow their values, so that rows differ early and can still be told apart from the end.
+    args.each_text(&mut |row, out| {
+        for (valid, write) in &columns {
+            if valid.value(row) {
+                write(row, out);
+            }
+            out.push(valid.value(row).into());
+        }
+        Ok(())
+    })
+}
+
 /// `list` is sorted.
 pub fn is_in(operand: &Datum, list: &[Value], ty: Type, rows: usize) -> BooleanBuffer {
     #[inline]
@@ -105,11 +149,7 @@ pub fn is_in(operand: &Datum, list: &[Value], ty: Type, rows: usize) -> BooleanB
     match ty.physical() {
         Physical::Text | Physical::Bytes => {
             let slices = operand.slices();
-            search(list, rows, |value, row| match value {
-                Value::Text(text) => Some(text.as_bytes().cmp(slices.at(row))),
-                Value::Bytes(bytes) => Some(bytes[..].cmp(slices.at(row))),
-                _ => None,
-            })
+            search(list, rows, |value, row| Some(strings::compare(value.as_bytes()?, slices.at(row))))
         }
         _ if list.len() <= FEW_VALUES => list.iter().fold(BooleanBuffer::new_unset(rows), |found, value| {
             &found | &equal(operand, &Datum::constant(value, ty), rows)

@@ -17,7 +17,7 @@ pub mod time;
 
 pub use args::{Args, Fault, OVERFLOW, Outcome};
 use arrow_array::ArrayRef;
-pub use datum::{Datum, Native, Truth};
+pub use datum::{Datum, Native, Truth, nulls_of};
 use quern_store::Result;
 
 pub type Kernel = fn(&Args) -> Result<ArrayRef>;
