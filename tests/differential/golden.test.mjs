@@ -16,8 +16,16 @@ async function check(connection, [head, ...lines]) {
       await connection.run(`insert into ${words[0]} values (${line.split(' | ').map(literal)})`);
     return;
   }
+  if (kind === 'range') {
+    await connection.run(`create table ${words[0]} as select range as i from range(${words[1]})`);
+    return;
+  }
   const divider = lines.indexOf('----');
   const [sql, expected] = [lines.slice(0, divider).join('\n'), lines.slice(divider + 1)];
+  if (head === 'statement ok') {
+    await connection.run(sql.replace(/\swith \([^)]*\)/, '')).catch((error) => assert.fail(`${sql}\n${error.message}`));
+    return;
+  }
   if (kind === 'statement') {
     if (words[1] !== 'unsupported') await assert.rejects(connection.run(sql), Error, sql);
     return;
