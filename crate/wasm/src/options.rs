@@ -34,6 +34,7 @@ impl ImportOptions {
                 (false, Some(true)) => WriteMode::Replace,
                 (false, _) => WriteMode::Create,
             },
+            arrangement: Default::default(),
             source: self.source_name,
             format: self.format,
             types: self.types.into_iter().map(field).collect::<Result<_>>()?,
