@@ -9,6 +9,7 @@ import { launch } from '../tests/support/browser.mjs';
 import { serve } from '../tests/support/server.mjs';
 import { isPeer } from './engines/modes.mjs';
 import { profile } from './profile.mjs';
+import { megabytes, number } from './report.mjs';
 
 /** Keeps every engine off the network. */
 const POLICY = "default-src 'self' 'unsafe-eval' 'unsafe-inline' blob: data:";
@@ -20,7 +21,7 @@ export class Lab {
   onRequest;
   /** The number of threads that each mode reported. */
   threads = {};
-  #loads = new Map();
+  #done = new Map();
 
   static async start(options, results, mounts) {
     const lab = Object.assign(new Lab(), { options, results });
@@ -102,22 +103,44 @@ export class Lab {
   /** Like `withEngine`, with `table` there: loaded by an earlier page if the mode is persistent, else by this one. */
   async withTable(mode, table, use) {
     if (mode.persistent) await this.store(mode, table);
-    return this.withEngine(mode, table.name, async (session) => {
+    return this.withEngine(mode, table.database, async (session) => {
       if (!mode.persistent) await load(session, table);
       return use(session);
     });
   }
 
-  /** Loads `table` into a persistent mode's storage, once in a run. Resolves to `{ ms, stored, memory }`. */
+  /** Does `work` the first time that `key` is seen, and gives its outcome every time. */
+  once(key, work) {
+    if (!this.#done.has(key)) this.#done.set(key, work());
+    return this.#done.get(key);
+  }
+
+  /** Runs `work`, under the profiler if the run has one and the engine is Quern. */
+  profiled(mode, page, label, work) {
+    return this.options.profile && !isPeer(mode) ? profile(page, label, work) : work();
+  }
+
+  /**
+   * Loads `table` and builds its indexes, once in a run. Resolves to `{ ms, stored, memory }` of the load alone, and
+   * `builds`: `{ index, ms, bytes }` for each index.
+   */
   store(mode, table, { profiled = false } = {}) {
-    const key = `${mode.name}-${table.name}`;
+    const key = `${mode.name}-${table.database}`;
     const measure = async (session) => {
       const work = () => load(session, table);
-      const ms = await (profiled && !isPeer(mode) ? profile(session.page, `${key}-load`, work) : work());
-      return { ms, ...(await session.step('footprint', table)) };
+      const ms = await (profiled ? this.profiled(mode, session.page, `${key}-load`, work) : work());
+      const figure = { ms, ...(await session.step('footprint', table)), builds: [] };
+      console.error(`load ${table.database}, ${mode.name}: ${number(ms)} ms, ${megabytes(figure.stored)} MB`);
+      for (const index of table.indexes ?? []) {
+        if (index.quernOnly && isPeer(mode)) continue;
+        const build = () => session.step('build', table, index);
+        const built = await (profiled ? this.profiled(mode, session.page, `${key}-${index.name}`, build) : build());
+        console.error(`build ${index.name}, ${mode.name}: ${number(built.ms)} ms, ${megabytes(built.bytes)} MB`);
+        figure.builds.push({ index, ...built });
+      }
+      return figure;
     };
-    if (!this.#loads.has(key)) this.#loads.set(key, this.withEngine(mode, table.name, measure));
-    return this.#loads.get(key);
+    return this.once(key, () => this.withEngine(mode, table.database, measure));
   }
 
   /** Checks the answers that a step returned, and gives `{ ms, rows }`. */

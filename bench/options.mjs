@@ -5,29 +5,33 @@ import { parseArgs } from 'node:util';
 import { TABLES } from './data/tables.mjs';
 import { isPeer, MODES } from './engines/modes.mjs';
 import { QUERIES } from './queries/index.mjs';
-import { SUITES } from './suites/index.mjs';
+import { LOOKUPS } from './queries/lookups.mjs';
+import { GROUPS, SUITES } from './suites/index.mjs';
 
 const names = (items) => items.map(({ name }) => name);
 const beside = (path) => fileURLToPath(new URL(path, import.meta.url));
 
+const listing = (title, groups, namesOf) =>
+  [title, ...Object.entries(groups).map(([group, items]) => `  ${group}: ${namesOf(items).join(', ')}`)].join('\n');
+
 export const USAGE = `Usage: node bench/run.mjs [options]
 
-  --suites A,B    ${Object.keys(SUITES).join(', ')} (default: all, or scans with --queries)
+  --suites A,B    suites or groups of them, as listed below (default: all, or scans and lookups with --queries)
   --tables A,B    ${Object.keys(TABLES).join(', ')}
-  --queries A,B   scans by name, as listed below
+  --queries A,B   scans and look-ups by name, as listed below
   --modes A,B     ${names(MODES).join(', ')}
   --rows N        rows in each generated table, such as 1e5 (default: its full size)
   --runs N        warm runs of each scan (default: 5)
   --alone         run Quern only
   --saved         run Quern only, against the peers' figures and answers from earlier runs
-  --profile       run Quern only, and profile its workers in each load and scan
+  --profile       run Quern only, and profile its workers in each load, index build, scan and look-up
   --cache DIR     where generated CSV files are kept (default: $QUERN_BENCH_CACHE, or bench/cache)
   --dist DIR      the built package (default: dist)
   --timeout S     seconds allowed for each step (default: 120)
 
-${Object.entries(QUERIES)
-  .map(([table, queries]) => `${table}: ${names(queries).join(', ')}`)
-  .join('\n')}`;
+${listing('Suites', GROUPS, Object.keys)}
+${listing('Scans', QUERIES, names)}
+${listing('Look-ups', LOOKUPS, names)}`;
 
 const STRINGS = ['suites', 'tables', 'queries', 'modes', 'rows', 'runs', 'cache', 'dist', 'timeout'];
 const SWITCHES = ['alone', 'saved', 'profile', 'help'];
@@ -63,10 +67,11 @@ export function readOptions(args) {
   if (modes.some((name) => !peers.includes(name)) && !existsSync(join(dist, 'index.js'))) {
     throw new Error(`${dist} holds no built package. Run \`npm run build\`, or name one with --dist.`);
   }
+  const suites = list('suites', Object.keys({ ...GROUPS, ...SUITES }), values.queries && ['scans', 'lookups']);
   return {
-    suites: list('suites', Object.keys(SUITES), values.queries && ['scans']),
+    suites: suites.flatMap((name) => (name in GROUPS ? Object.keys(GROUPS[name]) : name)),
     tables: list('tables', Object.keys(TABLES)),
-    queries: list('queries', [...new Set(names(Object.values(QUERIES).flat()))]),
+    queries: list('queries', [...new Set(names([QUERIES, LOOKUPS].flatMap(Object.values).flat()))]),
     modes,
     needsPeers: modes.some((name) => peers.includes(name)),
     rows: whole('rows'),

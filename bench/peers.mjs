@@ -27,5 +27,5 @@ export async function installPeers() {
     minify: true,
     format: 'esm',
   });
-  return { '/duckdb/': dist };
+  return { '/duckdb/': dist, '/sqlite/': join(installed('@sqlite.org/sqlite-wasm'), 'dist') };
 }

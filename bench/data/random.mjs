@@ -56,5 +56,8 @@ export const DAY_SECONDS = 86_400;
 export const dates = (first, count) =>
   range(count, (i) => new Date(Date.parse(first) + i * DAY_SECONDS * 1000).toISOString().slice(0, 10));
 
+/** Seconds since 1970 as YYYY-MM-DDTHH:MM:SS. */
+export const timestamp = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19);
+
 /** Every second of a day as HH:MM:SS. */
 export const clockTimes = () => range(DAY_SECONDS, (s) => new Date(s * 1000).toISOString().slice(11, 19));

@@ -5,12 +5,14 @@ import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
+import { accounts } from './accounts.mjs';
 import { flights } from './flights.mjs';
 import { makeRand } from './random.mjs';
+import { readings } from './readings.mjs';
 import { sales } from './sales.mjs';
 import { employee, kv, voicebill } from './uniform.mjs';
 
-export const TABLES = { employee, flights, sales, voicebill, kv };
+export const TABLES = { employee, flights, sales, voicebill, kv, accounts, readings };
 
 function* generate(table, rows) {
   const line = table.lines(makeRand(1), rows);
@@ -38,5 +40,5 @@ export async function prepareTable(name, wantedRows, cache) {
     await pipeline(...source, createWriteStream(`${path}.part`));
     await rename(`${path}.part`, path);
   }
-  return { name, rows, path, columns: table.columns, nullText: table.nullText };
+  return { name, database: name, rows, path, columns: table.columns, nullText: table.nullText };
 }

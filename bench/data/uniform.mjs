@@ -8,7 +8,7 @@ const FEMALE = words(1, 1000, ['na', 'la', 'ra', 'sie', 'dy', 'beth']);
 const MALE = words(2, 1000, ['n', 'rt', 'ld', 'mo', 'ck', 'vis']);
 const FIRST = [...FEMALE, ...MALE];
 const LAST = words(3, 1000, ['son', 'man', 'ley', 'ler', 'rd', 'tt', 'ski', 'z']);
-const CITIES = words(4, 1000, ['ton', 'ville', 'burg', 'field', 'port', 'mont'], ['Reno', 'Casper']);
+export const CITIES = words(4, 1000, ['ton', 'ville', 'burg', 'field', 'port', 'mont'], ['Reno', 'Casper']);
 const LEVELS = 'one two three four five six seven eight nine ten'.split(' ');
 
 export const employee = {

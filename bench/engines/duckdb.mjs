@@ -36,7 +36,9 @@ export async function start({ bundle, persistent, database }) {
       if (persistent) await query('checkpoint');
       await db.dropFile(csv.name);
     },
-    footprint: async () => ({ stored: (await file()).size }),
+    footprint: async () => (persistent ? { stored: (await file()).size } : {}),
+    // It has one kind of index, which serves for both sorted and hash.
+    createIndex: (table, { name, on }) => query(`create index ${name} on ${table.name} (${on})`),
     query,
     columns: (table) => table.schema.fields.map(({ name }, i) => ({ name, values: valuesOf(table.getChildAt(i)) })),
     file,

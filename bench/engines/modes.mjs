@@ -7,6 +7,15 @@
 //   footprint(table)     { stored, memory } in bytes
 //   file(table)          a Blob for a static host, and attach(table, url) to read one in place
 //   threads(), close(), and optionally configure(), for settings that are not part of starting up
+//
+// For the suites with keys and indexes:
+//   createIndex(table, index)     builds and commits it; this is what is timed
+//   settleIndex(table, index)     readies it for queries, and gives its size in bytes
+//   rows(sql, params, options)    { rows, stats }, the rows being plain objects; find(table, key) and
+//                                 findMany(table, keys) give the same
+//   preload(table), and append(table, columns, isFirst) for an object of columns
+//
+// An engine provides only what the suites that it takes part in use.
 
 const mode = (name, engine, settings) => ({ name, engine, isolated: false, persistent: false, ...settings });
 
@@ -16,7 +25,9 @@ export const EH_MEMORY = mode('eh-memory', 'duckdb', { bundle: 'eh' });
 export const EH_OPFS = mode('eh-opfs', 'duckdb', { bundle: 'eh', persistent: true });
 // The threaded bundle hangs when it writes to OPFS, so it runs in memory only.
 export const COI_MEMORY = mode('coi-memory', 'duckdb', { bundle: 'coi', isolated: true });
+// Isolation gives its page the same fine clock as Quern's.
+export const SQLITE = mode('sqlite', 'sqlite', { isolated: true, persistent: true });
 
-export const MODES = [QUERN, QUERN_SINGLE, EH_MEMORY, EH_OPFS, COI_MEMORY];
+export const MODES = [QUERN, QUERN_SINGLE, EH_MEMORY, EH_OPFS, COI_MEMORY, SQLITE];
 
 export const isPeer = ({ engine }) => engine !== 'quern';

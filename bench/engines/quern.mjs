@@ -4,15 +4,34 @@ import { open } from '/quern/index.js';
 
 export async function start({ persistent, database }) {
   const db = await open({ name: database, storage: persistent ? 'persistent' : 'memory' });
+  const rowsOf = (result) => ({ rows: result.rows(), stats: result.stats });
   return {
     threads: async () => db.info.threads,
-    async load({ name, nullText }, file) {
-      await db.import(name, file, nullText ? { nulls: [nullText] } : {});
+    async load({ name, nullText, key, orderBy, layout }, file) {
+      await db.import(name, file, { key, orderBy, layout, nulls: nullText && [nullText] });
+    },
+    append: ({ name, key }, columns, isFirst) =>
+      isFirst ? db.import(name, columns, { key }) : db.table(name).append(columns),
+    createIndex: (table, { name, on, kind }) => db.table(table.name).createIndex(name, { on, kind }),
+    async settleIndex(table, index) {
+      return (await db.table(table.name).describe()).indexes.find(({ name }) => name === index.name).bytes;
+    },
+    async preload({ name, indexes }) {
+      await db.table(name).preload({ level: 'all' });
+      for (const index of indexes) {
+        if (!index.quernOnly) await db.table(name).preload({ index: index.name, level: 'all' });
+      }
     },
     async footprint({ name }) {
       return { stored: (await db.table(name).describe()).bytes, memory: (await db.usage()).memory };
     },
     query: (sql) => db.sql(sql),
+    rows: async (sql, params, options) => rowsOf(await db.sql(sql, params, options)),
+    async find({ name }, key) {
+      const row = await db.table(name).find(key);
+      return { rows: row ? [row] : [] };
+    },
+    findMany: async ({ name }, keys) => rowsOf(await db.table(name).findMany(keys)),
     columns: (result) => result.columns.map(({ name }) => ({ name, values: result.column(name, { dates: 'epoch' }) })),
     file: async ({ name }) => new Response(await db.export(name, { format: 'qtx' })).blob(),
     attach: ({ name }, url) => db.attach(name, new URL(url)),

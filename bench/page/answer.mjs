@@ -2,14 +2,28 @@
 
 const MAX_ROWS = 50_000;
 
+const isOrdered = (sql) => /\border by\b/i.test(sql);
+
 export function answerOf(columns, sql) {
   const names = columns.map(({ name }) => name);
   const count = columns[0].values.length;
-  const ordered = /\border by\b/i.test(sql);
+  const ordered = isOrdered(sql);
   if (count > MAX_ROWS) return { names, count, digest: digest(columns, count, ordered) };
   const rows = Array.from({ length: count }, (_, row) => columns.map(({ values }) => plain(values[row])));
   return { names, count, rows: ordered ? rows : rows.sort(compareRows) };
 }
+
+/** Plain rows as their number, their columns' names and a digest. SQLite has 0 and 1 for booleans. */
+export function summaryOf(rows, sql = '') {
+  const names = Object.keys(rows[0] ?? {});
+  const columns = names.map((name) => ({
+    values: rows.map((row) => (typeof row[name] === 'boolean' ? Number(row[name]) : row[name])),
+  }));
+  return [rows.length, String(names), digest(columns, rows.length, isOrdered(sql))];
+}
+
+/** The answer to a series of runs, with a row for the summary of each. */
+export const summaryTable = (rows) => ({ names: ['rows', 'columns', 'digest'], count: rows.length, rows });
 
 /** One spelling for each value, which survives JSON. */
 function plain(value) {

@@ -1,6 +1,7 @@
 // The steps that the benchmark runs in the page. All timing is done here.
 
-import { answerOf } from './answer.mjs';
+import { ledgerColumns } from '../data/ledger.mjs';
+import { answerOf, summaryOf, summaryTable } from './answer.mjs';
 
 let engine;
 
@@ -24,6 +25,17 @@ function withAnswers({ value: results, ms }, statements) {
   return { ms, answers: JSON.stringify(results.map((result, i) => answerOf(engine.columns(result), statements[i]))) };
 }
 
+const literal = (value) => (typeof value === 'string' ? `'${value.replaceAll("'", "''")}'` : value);
+
+/** The call to time for one run of a series. Writing its SQL is not part of it. */
+function askerOf({ table, sql, method, way, options }, params) {
+  if (way === 'method') return () => engine[method](table, method === 'find' ? params[0] : params);
+  if (way === 'parameters') return () => engine.rows(sql, params, options);
+  let next = 0;
+  const text = sql.replaceAll('?', () => literal(params[next++]));
+  return () => engine.rows(text, undefined, options);
+}
+
 window.steps = {
   async start(mode) {
     if (crossOriginIsolated !== mode.isolated) throw new Error(`crossOriginIsolated is ${crossOriginIsolated}`);
@@ -34,6 +46,26 @@ window.steps = {
   },
   load: async (table) => (await timed(() => engine.load(table, document.querySelector('input').files[0]))).ms,
   footprint: (table) => engine.footprint(table),
+  async build(table, index) {
+    const { ms } = await timed(() => engine.createIndex(table, index));
+    return { ms, bytes: await engine.settleIndex?.(table, index) };
+  },
+  preload: (table) => engine.preload(table),
+  fillLedger: (table, first, count) => engine.append(table, ledgerColumns(first, count), first === 0),
+  rows: async (sql) => (await engine.rows(sql)).rows,
+  async series(request, runs) {
+    const attachMs = request.url ? (await timed(() => engine.attach(request.table, request.url))).ms : 0;
+    const [times, summaries] = [[], []];
+    let stats;
+    for (const params of JSON.parse(runs)) {
+      const { value, ms } = await timed(askerOf(request, params));
+      times.push(ms);
+      summaries.push(summaryOf(value.rows, request.sql));
+      stats = value.stats;
+    }
+    times[0] += attachMs;
+    return { times, stats, answer: summaryTable(summaries) };
+  },
   query: async (statements) => withAnswers(await timed(() => runAll(statements)), statements),
   async repeat(statements, ms) {
     const end = performance.now() + ms;

@@ -6,8 +6,13 @@ export const countsByCity = {
         from employee where level = 'one' and height < 180 group by city`,
 };
 
+export const levelAndCity = {
+  name: 'level-and-city',
+  sql: `select * from employee where level = 'two' and city = 'Reno'`,
+};
+
 export const employee = [
-  { name: 'level-and-city', sql: `select * from employee where level = 'two' and city = 'Reno'` },
+  levelAndCity,
   { name: 'salary-and-like', sql: `select * from employee where salary < 10010 and name like '%d%'` },
   countsByCity,
   {

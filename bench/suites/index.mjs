@@ -3,9 +3,23 @@
 //   measure(lab, tables)               runs, and puts its figures in lab.results
 //   report(results, tables, options)   { targets, details }: rows for the targets table, and Markdown
 
+import * as indexes from './indexes.mjs';
+import * as layout from './layout.mjs';
 import * as load from './load.mjs';
+import * as lookups from './lookups.mjs';
+import * as ordering from './ordering.mjs';
 import * as remote from './remote.mjs';
+import * as remoteLookups from './remote-lookups.mjs';
+import * as scale from './scale.mjs';
 import * as scans from './scans.mjs';
+import * as selectivity from './selectivity.mjs';
 import * as startup from './startup.mjs';
+import * as week from './week.mjs';
 
-export const SUITES = { load, scans, remote, startup };
+/** A group's name stands for its suites on the command line. */
+export const GROUPS = {
+  analytics: { load, scans, remote, startup },
+  search: { indexes, lookups, selectivity, week, 'remote-lookups': remoteLookups, scale, layout, ordering },
+};
+
+export const SUITES = Object.assign({}, ...Object.values(GROUPS));

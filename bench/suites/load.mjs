@@ -2,28 +2,27 @@
 
 import { statSync } from 'node:fs';
 import { EH_OPFS, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
-import { count, markdown, megabytes, number, section, speedTarget, target, times } from '../report.mjs';
+import { count, markdown, megabytes, number, percent, section, speedTarget, target, times } from '../report.mjs';
 import { workOn } from '../results.mjs';
 
 const MEMORY_LIMIT = 500e6;
 
-export const covers = () => true;
+export const covers = (name) => ['employee', 'flights', 'sales', 'voicebill', 'kv'].includes(name);
 
 export async function measure(lab, tables) {
   for (const table of tables) {
     for (const mode of lab.chosen([QUERN, QUERN_SINGLE, EH_OPFS])) {
       await lab.results.attempt(`load ${table.name}, ${mode.name}`, async () => {
-        const figure = await lab.store(mode, table, { profiled: lab.options.profile });
+        const figure = await lab.store(mode, table, { profiled: true });
         await checkRows(lab, mode, table);
         lab.results.set(workOn(table, 'load'), mode, figure);
-        console.error(`load ${table.name}, ${mode.name}: ${number(figure.ms)} ms, ${megabytes(figure.stored)} MB`);
       });
     }
   }
 }
 
 /** A load counts only if a new page finds all its rows. */
-async function checkRows(lab, mode, table) {
+export async function checkRows(lab, mode, table) {
   const statements = [`select count(*) as n from ${table.name}`];
   const outcome = await lab.withTable(mode, table, ({ step }) => step('query', statements));
   const [[found]] = JSON.parse(outcome.answers)[0].rows;
@@ -38,7 +37,6 @@ export function report(results, tables) {
     return { table, quern, single, peer, speed: peer?.ms / quern?.ms, size: quern?.stored / peer?.stored };
   });
   const memory = Math.max(...loads.map(({ quern }) => quern?.memory));
-  const percent = (share) => (Number.isFinite(share) ? `${count(100 * share)}%` : '-');
   return {
     targets: [
       ...loads.map(({ table, speed }) => speedTarget(`CSV to OPFS, ${table.name}`, 4, speed)),

@@ -3,7 +3,18 @@
 import { COI_MEMORY, EH_MEMORY, EH_OPFS, isPeer, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
 import { profile } from '../profile.mjs';
 import { QUERIES, statementsOf } from '../queries/index.mjs';
-import { best, count, geometricMean, markdown, median, number, section, speedTarget, times } from '../report.mjs';
+import {
+  best,
+  count,
+  geometricMean,
+  joinReports,
+  markdown,
+  median,
+  section,
+  speedTarget,
+  times,
+  warmAndFirst,
+} from '../report.mjs';
 import { workOn } from '../results.mjs';
 
 const SINGLE_PEERS = [EH_MEMORY, EH_OPFS];
@@ -59,15 +70,8 @@ async function measureQuery(lab, { page, step }, mode, table, query) {
   }
 }
 
-const warmAndFirst = (figure) => (figure ? `${number(figure.warm)} (${number(figure.first)})` : '-');
-
-export function report(results, tables, options) {
-  const reports = tables.map((table) => reportTable(results, table, queriesOf(table, options)));
-  return {
-    targets: reports.flatMap(({ targets }) => targets),
-    details: reports.map(({ details }) => details).join('\n\n'),
-  };
-}
+export const report = (results, tables, options) =>
+  joinReports(tables.map((table) => reportTable(results, table, queriesOf(table, options))));
 
 function reportTable(results, table, queries) {
   const lines = queries.map((query) => {
