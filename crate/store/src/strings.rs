@@ -12,7 +12,7 @@ use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
 use crate::{Physical, Result, bail};
 
 /// Short copies move this many bytes whatever their length.
-const STRIDE: usize = 32;
+pub(crate) const STRIDE: usize = 32;
 
 /// The values of a text or binary array.
 #[derive(Clone, Copy)]
@@ -134,7 +134,7 @@ impl StringsBuilder {
     pub(crate) fn reserve(&mut self, bytes: usize) {
         let needed = self.length + bytes + STRIDE;
         if needed > self.data.len() {
-            self.data.resize(needed + needed / 4, 0);
+            self.data.resize(needed + needed / 8, 0);
         }
     }
 

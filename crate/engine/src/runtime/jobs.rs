@@ -6,7 +6,7 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -15,7 +15,9 @@ use quern_store::{Error, Result, error};
 /// The longest that the coordinator sleeps before it looks at its clock and the queue again.
 const NAP: Duration = Duration::from_millis(2);
 /// Polls before a thread sleeps. Waking takes longer than most jobs of a short query.
-const SPINS: usize = 2000;
+const SPINS: usize = if cfg!(target_arch = "wasm32") { 100_000 } else { 2000 };
+/// Tries for a lock before a thread sleeps on it. Most are held for well under a microsecond.
+const LOCK_TRIES: usize = 400;
 
 /// Runs one step and says whether the job is over.
 type Step = Box<dyn FnMut() -> bool + Send>;
@@ -26,17 +28,28 @@ struct Queue {
     helpers: usize,
 }
 
+impl Queue {
+    fn pop(&mut self) -> Option<Step> {
+        QUEUED.store(self.jobs.len().saturating_sub(1), Relaxed);
+        self.jobs.pop_front()
+    }
+}
+
+/// The length of the queue, for threads that poll it without the lock.
+static QUEUED: AtomicUsize = AtomicUsize::new(0);
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { jobs: VecDeque::new(), helpers: 0 });
 
 /// Locks, even after a panic elsewhere: that panic fails its own call, and nothing of that call is used again.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    (0..LOCK_TRIES).find_map(|_| mutex.try_lock().ok()).unwrap_or_else(|| mutex.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 struct Outcome<T> {
     result: Mutex<Option<Result<T>>>,
     done: AtomicBool,
     wake: Condvar,
+    /// Changed only under the lock of `result`. Waking costs a call into the runtime even if nobody sleeps.
+    is_awaited: AtomicBool,
     abandoned: AtomicBool,
 }
 
@@ -58,6 +71,7 @@ impl<T: Send + 'static> Task<T> {
             result: Mutex::new(None),
             done: AtomicBool::new(false),
             wake: Condvar::new(),
+            is_awaited: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
         });
         let shared = outcome.clone();
@@ -74,7 +88,9 @@ impl<T: Send + 'static> Task<T> {
             step = None;
             *lock(&shared.result) = Some(result);
             shared.done.store(true, Relaxed);
-            shared.wake.notify_one();
+            if shared.is_awaited.load(Relaxed) {
+                shared.wake.notify_one();
+            }
             true
         });
         if helpers == 0 {
@@ -95,7 +111,7 @@ impl<T> Task<T> {
         if let Some(job) = &self.private {
             lock(job)();
         } else if !self.is_done() {
-            let next = lock(&QUEUE).jobs.pop_front();
+            let next = lock(&QUEUE).pop();
             if let Some(mut job) = next {
                 if !job() {
                     enqueue(self.helpers, |jobs| jobs.push_front(job));
@@ -103,6 +119,7 @@ impl<T> Task<T> {
             } else if !spin_until(|| self.is_done()) {
                 let result = lock(&self.outcome.result);
                 if result.is_none() {
+                    self.outcome.is_awaited.store(true, Relaxed);
                     drop(self.outcome.wake.wait_timeout(result, NAP));
                 }
             }
@@ -127,6 +144,7 @@ fn spin_until(ready: impl Fn() -> bool) -> bool {
 fn enqueue(helpers: usize, push: impl FnOnce(&mut VecDeque<Step>)) {
     let mut queue = lock(&QUEUE);
     push(&mut queue.jobs);
+    QUEUED.store(queue.jobs.len(), Relaxed);
     if queue.helpers < helpers {
         queue.helpers += 1;
         drop(queue);
@@ -136,8 +154,9 @@ fn enqueue(helpers: usize, push: impl FnOnce(&mut VecDeque<Step>)) {
 
 fn help() {
     loop {
+        spin_until(|| QUEUED.load(Relaxed) > 0);
         let mut queue = lock(&QUEUE);
-        let Some(mut job) = queue.jobs.pop_front() else {
+        let Some(mut job) = queue.pop() else {
             queue.helpers -= 1;
             return;
         };

@@ -222,7 +222,8 @@ fn two_to(exponent: i32) -> f64 {
 /// Matches eight bytes against a pattern in which `0` stands for any digit, and gives their [`pairs`].
 #[inline(always)]
 fn matching(bytes: u64, pattern: &[u8; 8]) -> Option<[u8; 8]> {
-    let fixed = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0 } else { 0xff }));
+    let is_fixed = |at: usize| if pattern[at] == b'0' { 0 } else { 0xff << (8 * at) };
+    let fixed = (0..8).fold(0u64, |fixed, at| fixed | is_fixed(at));
     let digits = bytes ^ u64::from_le_bytes(*pattern);
     (over_nine(digits) | digits & fixed == 0).then_some(pairs(digits).to_le_bytes())
 }

@@ -13,8 +13,8 @@ pub(super) const ESCAPED: u32 = 1 << 31;
 fn positions(lane: &[u8; LANE], byte: u8) -> u64 {
     use std::arch::wasm32::{u8x16_bitmask, u8x16_eq, u8x16_splat, v128};
     let vectors: [v128; 4] = bytemuck::cast(*lane);
-    let [a, b, c, d] = vectors.map(|vector| u64::from(u8x16_bitmask(u8x16_eq(vector, u8x16_splat(byte)))));
-    a | b << 16 | c << 32 | d << 48
+    let bits = |index: usize| u64::from(u8x16_bitmask(u8x16_eq(vectors[index], u8x16_splat(byte)))) << (16 * index);
+    bits(0) | bits(1) | bits(2) | bits(3)
 }
 
 #[cfg(not(all(target_arch = "wasm32", target_feature = "simd128")))]

@@ -82,6 +82,10 @@ impl Pages {
         Ok(pages)
     }
 
+    pub(super) fn rows(&self) -> usize {
+        self.rows
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }

@@ -48,6 +48,10 @@ impl Pieces {
         self.arrays.iter().map(|array| array.null_count()).sum()
     }
 
+    pub fn has_nulls(&self) -> bool {
+        self.valid.is_some()
+    }
+
     #[inline]
     pub fn is_valid(&self, row: usize) -> bool {
         self.valid.as_ref().is_none_or(|valid| valid.value(row))

@@ -165,7 +165,11 @@ impl Column {
     }
 
     fn read_strings(&self, selections: &[Selection]) -> Result<ArrayRef> {
-        let mut out = StringsBuilder::with_capacity(total_rows(selections), 0);
+        // Growing is dear, so the first guess is generous: strings seldom shrink to less than a third.
+        let rows = total_rows(selections);
+        let guess = 3 * self.pages.total_bytes() * rows as u64 / self.pages.rows() as u64;
+        let mut out = StringsBuilder::with_capacity(rows, 0);
+        out.data.reserve(guess.min(16 << 20) as usize);
         for selection in selections {
             for page in self.pages.holding(selection) {
                 let rows = self.pages.rows_of(page);

@@ -3,7 +3,7 @@
 use super::pieces::{PageWriter, Pieces};
 use super::{EncodedColumn, Purpose, STRINGS, STRINGS_WITH_SYMBOLS, Summary};
 use crate::encoding::sample_rows;
-use crate::encoding::text::{Compression, Symbols};
+use crate::encoding::text::Compression;
 use crate::selection::STRIPE_ROWS;
 use crate::strings::{Strings, StringsBuilder, compare};
 use crate::{Value, Writer};
@@ -62,15 +62,14 @@ impl TextEncoder {
     }
 
     pub fn step(&mut self, pieces: &Pieces) {
-        let (mut page, mut scratch) = (StringsBuilder::with_capacity(0, 0), StringsBuilder::with_capacity(0, 0));
-        let mut done = 0;
+        let (mut page, mut done) = (StringsBuilder::with_capacity(0, 0), 0);
         while !self.is_done(pieces) && done < STEP_BYTES {
             let (first, rows) = (self.pages.rows, self.page_rows.min(pieces.rows() - self.pages.rows));
             page.clear();
             pieces.runs(first..first + rows).for_each(|(_, strings)| page.extend(strings));
             let strings = page.strings();
             let present = (0..rows).filter(|row| pieces.is_valid(first + row));
-            let nulls = (rows - present.clone().count()) as u64;
+            let nulls = if pieces.has_nulls() { (rows - present.clone().count()) as u64 } else { 0 };
             let rises = |row| compare(strings.get(row - 1), strings.get(row)).is_le();
             let is_in_order = u64::from(self.fixed_bounds.is_none() && nulls == 0 && (1..rows).all(rises));
             self.pages.add(pieces, rows, |out| {
@@ -79,7 +78,7 @@ impl TextEncoder {
                     .clone()
                     .or_else(|| Summary::of_strings(strings.data, present.map(|row| strings.span(row))));
                 self.bounds.extend(bounds.map(|bounds| Summary { nulls, ..bounds }));
-                (self.compression.encode(strings, &mut scratch, out), is_in_order, is_in_order)
+                (self.compression.encode(strings, out), is_in_order, is_in_order)
             });
             done += strings.bytes().len() + rows;
         }
@@ -87,9 +86,9 @@ impl TextEncoder {
 
     pub fn finish(self, pieces: &Pieces) -> EncodedColumn {
         let mut header = Writer::default();
-        if let Compression::Fsst(compressor) = &self.compression {
+        if let Compression::Fsst(symbols, _) = &self.compression {
             header.number(STRINGS_WITH_SYMBOLS);
-            Symbols::write(compressor, &mut header);
+            symbols.write(&mut header);
         } else {
             header.number(STRINGS);
         }

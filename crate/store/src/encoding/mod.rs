@@ -9,6 +9,7 @@ pub(crate) mod dictionary;
 pub(crate) mod domain;
 pub(crate) mod fit;
 mod lanes;
+mod matcher;
 pub(crate) mod nulls;
 mod symbols;
 pub(crate) mod text;

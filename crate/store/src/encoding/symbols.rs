@@ -2,7 +2,7 @@
 
 use fsst::{Compressor, ESCAPE_CODE};
 
-use crate::strings::{Strings, StringsBuilder, word_at};
+use crate::strings::{STRIDE, Strings, StringsBuilder, word_at};
 use crate::{Reader, Result, Writer};
 
 /// What each code decodes to. The escape code has no bytes of its own; the byte after it stands for itself.
@@ -11,31 +11,23 @@ pub struct Symbols {
     lengths: [u8; 256],
 }
 
-/// Appends the codes of each string. The strings hold no zero byte, so padding can never complete a symbol.
-pub fn compress(compressor: &Compressor, strings: Strings, out: &mut StringsBuilder) {
-    out.reserve(2 * strings.bytes().len());
-    let (codes, mut end) = (&mut out.data[..], out.length);
-    out.offsets.extend(strings.spans().map(|(mut at, length)| {
-        let stop = at + length;
-        while at < stop {
-            let room = &mut codes[end..end + 2];
-            // SAFETY: it writes at most two bytes.
-            let (read, written) =
-                unsafe { compressor.compress_word(word_at(strings.data, at, stop - at), room.as_mut_ptr()) };
-            at += read;
-            end += written;
-        }
-        end as i32
-    }));
-    out.length = end;
-}
-
 impl Symbols {
-    pub fn write(compressor: &Compressor, out: &mut Writer) {
-        let symbols: Vec<_> = compressor.symbol_table().iter().zip(compressor.symbol_lengths()).collect();
-        out.list(&symbols[..compressor.n_symbols()], |(symbol, length), out| {
-            out.bytes(&symbol.to_u64().to_le_bytes()[..usize::from(**length)])
-        });
+    pub fn train(sample: Strings) -> Symbols {
+        let trained = Compressor::train(&(0..sample.count()).map(|row| sample.get(row)).collect());
+        let mut symbols = Symbols { words: [0; 256], lengths: [0; 256] };
+        for (code, (symbol, &length)) in trained.symbol_table().iter().zip(trained.symbol_lengths()).take(trained.n_symbols()).enumerate() {
+            (symbols.words[code], symbols.lengths[code]) = (word_at(&symbol.to_u64().to_le_bytes(), 0, length.into()), length);
+        }
+        symbols
+    }
+
+    /// Each symbol's code, bytes and length.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (u8, u64, u8)> {
+        (0..ESCAPE_CODE).map(|code| (code, self.words[usize::from(code)], self.lengths[usize::from(code)])).take_while(|symbol| symbol.2 > 0)
+    }
+
+    pub fn write(&self, out: &mut Writer) {
+        out.list(&self.iter().collect::<Vec<_>>(), |&(_, word, length), out| out.bytes(&word.to_le_bytes()[..length.into()]));
     }
 
     pub fn read(input: &mut Reader) -> Result<Symbols> {
@@ -51,12 +43,12 @@ impl Symbols {
     /// Decodes `codes` onto the end of `out`, calling `mark` with the index of each code and where its bytes begin.
     #[inline(always)]
     fn expand(&self, codes: &[u8], out: &mut StringsBuilder, mut mark: impl FnMut(usize, usize)) {
-        out.reserve(8 * codes.len());
+        // Room for the longest outcome is reserved but not cleared, as little of it is used.
+        out.data.reserve((out.length + 8 * codes.len() + STRIDE).saturating_sub(out.data.len()));
         let (data, mut end, mut at) = (out.data.as_mut_ptr(), out.length, 0);
         let mut put = |at: usize, word: u64, length: u8| {
             mark(at, end);
-            // SAFETY: eight bytes were reserved for each code, and no code advances `end` by more. A checked write
-            // here slows decoding by a third.
+            // SAFETY: eight bytes were reserved for each code, and no code advances `end` by more.
             unsafe { data.add(end).cast::<u64>().write_unaligned(word) };
             end += usize::from(length);
         };
@@ -82,9 +74,15 @@ impl Symbols {
                 at += 1;
             }
         }
+        // SAFETY: every byte up to `end` has been written, and the scratch after it is cleared here, within the room.
+        unsafe {
+            data.add(end).cast::<[u8; STRIDE]>().write([0; STRIDE]);
+            out.data.set_len(out.data.len().max(end + STRIDE));
+        }
         out.length = end;
     }
 
+    #[inline]
     pub fn decode_one(&self, codes: &[u8], out: &mut StringsBuilder) {
         self.expand(codes, out, |_, _| {});
         out.offsets.push(out.length as i32);

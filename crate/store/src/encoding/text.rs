@@ -4,9 +4,8 @@ use std::cell::RefCell;
 
 use arrow_array::ArrayRef;
 use bytemuck::cast_slice;
-use fsst::Compressor;
 
-use super::symbols;
+use super::matcher::Matcher;
 pub use super::symbols::Symbols;
 use super::{bit_width, pad};
 use crate::strings::{Strings, StringsBuilder, compare, word_at};
@@ -23,7 +22,7 @@ const LZ4_BEST_RATIO: usize = 255;
 
 pub enum Compression {
     Plain,
-    Fsst(Box<Compressor>),
+    Fsst(Box<Symbols>, Matcher),
     Lz4,
 }
 
@@ -36,27 +35,26 @@ impl Compression {
         let mut best = if lz4 < raw - raw / 8 { (Compression::Lz4, lz4) } else { (Compression::Plain, raw) };
         // A symbol table takes up to 2 KB and a millisecond to train.
         if !has_zero_byte && raw > 4096 {
-            let compressor = Compressor::train(&(0..sample.count()).map(|row| sample.get(row)).collect());
-            let mut codes = StringsBuilder::with_capacity(run.count(), 0);
-            symbols::compress(&compressor, run, &mut codes);
+            let (symbols, mut codes) = (Box::new(Symbols::train(sample)), StringsBuilder::with_capacity(run.count(), 0));
+            let matcher = Matcher::new(&symbols);
+            matcher.compress(run, &mut Vec::new(), &mut codes);
             // FSST reads one string without its neighbours, which is worth a fifth more space than LZ4.
             if codes.length < raw - raw / 32 && codes.length < lz4 + lz4 / 5 {
-                best = (Compression::Fsst(Box::new(compressor)), codes.length);
+                best = (Compression::Fsst(symbols, matcher), codes.length);
             }
         }
         (best.0, (best.1 as u64 * 256 / raw as u64) as usize)
     }
 
     /// Appends a page and returns its layout.
-    pub fn encode(&self, strings: Strings, scratch: &mut StringsBuilder, out: &mut Vec<u8>) -> u8 {
+    pub fn encode(&self, strings: Strings, out: &mut Vec<u8>) -> u8 {
         match self {
             Compression::Plain => write_page(strings, strings.bytes(), PLAIN, out),
             Compression::Lz4 => write_page(strings, &lz4_flex::block::compress(strings.bytes()), LZ4, out),
-            Compression::Fsst(compressor) => {
-                scratch.clear();
-                symbols::compress(compressor, strings, scratch);
-                write_page(scratch.strings(), scratch.strings().bytes(), FSST, out)
-            }
+            Compression::Fsst(_, matcher) => SCRATCH.with_borrow_mut(|Scratch { inflated, whole, .. }| {
+                matcher.compress(strings, inflated, whole);
+                write_page(whole.strings(), whole.strings().bytes(), FSST, out)
+            }),
         }
     }
 }

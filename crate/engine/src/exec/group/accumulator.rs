@@ -11,7 +11,7 @@ use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use quern_store::strings::{Strings, StringsBuilder, compare};
-use quern_store::{Physical, Result, Type, bail, double_from_key, double_key};
+use quern_store::{Physical, Result, Type, bail, double_from_key, double_key, error};
 
 use crate::plan::{Aggregate, Function};
 
@@ -24,18 +24,29 @@ pub struct Input {
     pub valid: Option<NullBuffer>,
 }
 
-/// The group of each row, from `offset` on.
 #[derive(Clone, Copy)]
 pub enum Groups<'a> {
-    Listed {
-        groups: &'a [u32],
-        offset: usize,
-    },
+    /// The group of each row from `offset` on.
+    Listed { groups: &'a [u32], offset: usize },
     /// This many rows, all in one group.
-    Single {
-        group: usize,
-        rows: usize,
-    },
+    Single { group: usize, rows: usize },
+}
+
+pub struct Accumulator {
+    states: States,
+    /// Whether each group has had a value. Counts leave it empty.
+    seen: Vec<bool>,
+}
+
+enum States {
+    Count(Vec<i64>),
+    /// The sum modulo 2^64, and how many times 2^64 it is above that. The second is seldom touched.
+    IntegerSum { low: Vec<i64>, carries: Vec<i64> },
+    DoubleSum(Vec<f64>),
+    /// The least of integers that sort as the values do, with every bit flipped for a maximum.
+    Least { flip: i64, keys: Vec<i64> },
+    WideLeast { flip: i128, keys: Vec<i128> },
+    TextExtreme { wanted: Ordering, values: Vec<Vec<u8>>, bytes: usize },
 }
 
 impl<'a> Groups<'a> {
@@ -48,213 +59,176 @@ impl<'a> Groups<'a> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct IntegerSum {
-    low: i64,
-    /// How many times 2^64 the sum is above `low`.
-    carries: i64,
-}
-
-/// `None` until a value is seen.
-pub enum Accumulator {
-    Count(Vec<i64>),
-    IntegerSum(Vec<Option<IntegerSum>>),
-    DoubleSum(Vec<Option<f64>>),
-    /// The least of integers that sort as the values do, with every bit flipped for a maximum.
-    Least {
-        flip: i64,
-        keys: Vec<Option<i64>>,
-    },
-    WideLeast {
-        flip: i128,
-        keys: Vec<Option<i128>>,
-    },
-    TextExtreme {
-        is_max: bool,
-        values: Vec<Option<Vec<u8>>>,
-        bytes: usize,
-    },
-}
-
 impl Input {
     pub fn of(values: ArrayRef) -> Input {
         Input { valid: values.nulls().filter(|nulls| nulls.null_count() > 0).cloned(), values: Some(values) }
     }
 
     pub fn pick(&self, rows: &[u32]) -> Result<Input> {
-        let bits =
-            |valid: &NullBuffer| BooleanBuffer::collect_bool(rows.len(), |i| valid.is_valid(rows[i] as usize)).into();
+        let bits = |valid: &NullBuffer| BooleanBuffer::collect_bool(rows.len(), |i| valid.is_valid(rows[i] as usize)).into();
         let values = self.values.as_ref().map(|values| quern_store::take(values, rows, None)).transpose()?;
         Ok(Input { values, valid: self.valid.as_ref().map(bits) })
     }
 }
 
-/// Calls `update` with the state and the index of each valid row.
+/// Calls `visit` with each of `rows` from `offset` on that is valid, counted from `offset`.
 #[inline(always)]
-fn each<State: Default>(
-    states: &mut [State],
+fn each_valid(valid: Option<&NullBuffer>, offset: usize, rows: usize, mut visit: impl FnMut(usize)) {
+    let Some(valid) = valid else { return (0..rows).for_each(visit) };
+    let bits = valid.inner();
+    for (first, mut word) in (0..).step_by(64).zip(bits.inner().bit_chunks(bits.offset() + offset, rows).iter_padded()) {
+        while word != 0 {
+            visit(first + word.trailing_zeros() as usize);
+            word &= word - 1;
+        }
+    }
+}
+
+/// Replaces each valid row's state by `step` of the state, the row's value and its group.
+#[inline(always)]
+fn fold<State: Copy, T: Copy>(
+    (states, seen): (&mut [State], &mut [bool]),
     groups: Groups,
-    valid: Option<&NullBuffer>,
-    mut update: impl FnMut(&mut State, usize),
+    (values, valid): (&[T], Option<&NullBuffer>),
+    mut step: impl FnMut(State, T, usize) -> State,
 ) {
-    match (groups, valid) {
-        (Groups::Listed { groups, offset }, None) => {
-            groups.iter().zip(offset..).for_each(|(&group, row)| update(&mut states[group as usize], row))
+    match groups {
+        Groups::Listed { groups, offset } => {
+            let (values, seen) = (&values[offset..][..groups.len()], &mut seen[..states.len()]);
+            each_valid(valid, offset, groups.len(), |row| {
+                let group = groups[row] as usize;
+                (states[group], seen[group]) = (step(states[group], values[row], group), true);
+            });
         }
-        (Groups::Listed { groups, offset }, Some(valid)) => {
-            let rows = valid.inner().slice(offset, groups.len());
-            for (index, mut word) in rows.bit_chunks().iter_padded().enumerate() {
-                while word != 0 {
-                    let row = 64 * index + word.trailing_zeros() as usize;
-                    update(&mut states[groups[row] as usize], offset + row);
-                    word &= word - 1;
-                }
-            }
-        }
-        (Groups::Single { group, rows }, valid) => {
-            // Held in a local, the state stays in registers.
-            let mut state = std::mem::take(&mut states[group]);
-            match valid {
-                None => (0..rows).for_each(|row| update(&mut state, row)),
-                Some(valid) => valid.valid_indices().for_each(|row| update(&mut state, row)),
-            }
+        Groups::Single { group, rows } => {
+            // Held in a local, the state stays in a register.
+            let (mut state, values) = (states[group], &values[..rows]);
+            each_valid(valid, 0, rows, |row| state = step(state, values[row], group));
             states[group] = state;
+            seen[group] |= rows > valid.map_or(0, NullBuffer::null_count);
         }
     }
 }
 
-#[inline(always)]
-fn keep_least<T: Ord + Copy>(least: &mut Option<T>, key: T) {
-    *least = Some(least.map_or(key, |least| least.min(key)));
+fn count(counts: &mut [i64], groups: Groups, Input { values, valid }: &Input) {
+    let partials = values.as_ref().map(|values| values.as_primitive::<Int64Type>().values());
+    match (groups, partials) {
+        (Groups::Single { group, rows }, None) => counts[group] += (rows - valid.as_ref().map_or(0, NullBuffer::null_count)) as i64,
+        (Groups::Single { group, .. }, Some(partials)) => counts[group] += partials.iter().sum::<i64>(),
+        (Groups::Listed { groups, offset }, None) => {
+            each_valid(valid.as_ref(), offset, groups.len(), |row| counts[groups[row] as usize] += 1)
+        }
+        (Groups::Listed { groups, offset }, Some(partials)) => {
+            groups.iter().zip(&partials[offset..]).for_each(|(&group, partial)| counts[group as usize] += partial)
+        }
+    }
 }
 
-impl IntegerSum {
-    #[inline(always)]
-    fn add(&mut self, value: i64) {
-        let low = self.low.wrapping_add(value);
-        if (self.low ^ low) & (value ^ low) < 0 {
-            self.carries += if value < 0 { -1 } else { 1 };
-        }
-        self.low = low;
-    }
+fn total(low: i64, carries: i64) -> i128 {
+    (i128::from(carries) << 64).saturating_add(low.into())
+}
 
-    fn add_wide(&mut self, value: i128) -> Option<()> {
-        let total = self.total().checked_add(value)?;
-        let carries = total.checked_sub((total as i64).into())? >> 64;
-        *self = IntegerSum { low: total as i64, carries: carries as i64 };
-        Some(())
-    }
-
-    fn total(self) -> i128 {
-        (i128::from(self.carries) << 64).saturating_add(self.low.into())
-    }
+fn too_many_digits() -> quern_store::Error {
+    error!(Overflow, "a sum has more than 38 digits; cast its argument to double")
 }
 
 impl Accumulator {
-    pub fn new(aggregate: &Aggregate) -> Accumulator {
+    pub fn new(aggregate: &Aggregate, groups: usize) -> Accumulator {
         let is_max = aggregate.function == Function::Max;
-        match (aggregate.function, aggregate.ty.physical()) {
-            (Function::Count, _) => Accumulator::Count(Vec::new()),
-            (Function::Sum, Physical::Float) => Accumulator::DoubleSum(Vec::new()),
-            (Function::Sum, _) => Accumulator::IntegerSum(Vec::new()),
+        let states = match (aggregate.function, aggregate.ty.physical()) {
+            (Function::Count, _) => States::Count(Vec::new()),
+            (Function::Sum, Physical::Float) => States::DoubleSum(Vec::new()),
+            (Function::Sum, _) => States::IntegerSum { low: Vec::new(), carries: Vec::new() },
             (Function::Avg, _) => unreachable!("the optimiser lowers avg"),
-            (_, Physical::Wide) => Accumulator::WideLeast { flip: -i128::from(is_max), keys: Vec::new() },
-            (_, Physical::Text | Physical::Bytes) => Accumulator::TextExtreme { is_max, values: Vec::new(), bytes: 0 },
-            _ => Accumulator::Least { flip: -i64::from(is_max), keys: Vec::new() },
-        }
+            (_, Physical::Wide) => States::WideLeast { flip: -i128::from(is_max), keys: Vec::new() },
+            (_, Physical::Text | Physical::Bytes) => {
+                States::TextExtreme { wanted: if is_max { Ordering::Greater } else { Ordering::Less }, values: Vec::new(), bytes: 0 }
+            }
+            _ => States::Least { flip: -i64::from(is_max), keys: Vec::new() },
+        };
+        let mut accumulator = Accumulator { states, seen: Vec::new() };
+        accumulator.resize(groups);
+        accumulator
+    }
+
+    /// Empty unless this is a count.
+    pub fn counts(&self) -> &[i64] {
+        if let States::Count(counts) = &self.states { counts } else { &[] }
     }
 
     pub fn resize(&mut self, groups: usize) {
-        match self {
-            Accumulator::Count(counts) => counts.resize(groups, 0),
-            Accumulator::IntegerSum(sums) => sums.resize(groups, None),
-            Accumulator::DoubleSum(sums) => sums.resize(groups, None),
-            Accumulator::Least { keys, .. } => keys.resize(groups, None),
-            Accumulator::WideLeast { keys, .. } => keys.resize(groups, None),
-            Accumulator::TextExtreme { values, .. } => values.resize(groups, None),
+        match &mut self.states {
+            States::Count(counts) => return counts.resize(groups, 0),
+            States::IntegerSum { low, carries } => [low, carries].into_iter().for_each(|part| part.resize(groups, 0)),
+            States::DoubleSum(sums) => sums.resize(groups, 0.0),
+            States::Least { keys, .. } => keys.resize(groups, i64::MAX),
+            States::WideLeast { keys, .. } => keys.resize(groups, i128::MAX),
+            States::TextExtreme { values, .. } => values.resize(groups, Vec::new()),
         }
+        self.seen.resize(groups, false);
     }
 
     pub fn memory_bytes(&self) -> usize {
-        fn held<T>(states: &Vec<T>) -> usize {
-            states.capacity() * size_of::<T>()
-        }
-        match self {
-            Accumulator::Count(counts) => held(counts),
-            Accumulator::IntegerSum(sums) => held(sums),
-            Accumulator::DoubleSum(sums) => held(sums),
-            Accumulator::Least { keys, .. } => held(keys),
-            Accumulator::WideLeast { keys, .. } => held(keys),
-            Accumulator::TextExtreme { values, bytes, .. } => held(values) + bytes,
+        match &self.states {
+            States::Count(counts) => 8 * counts.capacity(),
+            States::DoubleSum(_) | States::Least { .. } => 9 * self.seen.capacity(),
+            States::IntegerSum { .. } | States::WideLeast { .. } => 17 * self.seen.capacity(),
+            States::TextExtreme { bytes, .. } => 25 * self.seen.capacity() + bytes,
         }
     }
 
     pub fn update(&mut self, groups: Groups, input: &Input) -> Result<()> {
-        let valid = input.valid.as_ref();
-        let Some(values) = &input.values else {
-            let Accumulator::Count(counts) = self else { unreachable!("only a count takes no values") };
-            match groups {
-                Groups::Single { group, rows } => {
-                    counts[group] += (rows - valid.map_or(0, NullBuffer::null_count)) as i64
-                }
-                _ => each(counts, groups, valid, |count, _| *count += 1),
+        let (seen, valid) = (&mut self.seen[..], input.valid.as_ref());
+        let values = || input.values.as_deref().expect("only a count takes no values");
+        let integers = || &values().as_primitive::<Int64Type>().values()[..];
+        let doubles = || &values().as_primitive::<Float64Type>().values()[..];
+        let wides = || &values().as_primitive::<Decimal128Type>().values()[..];
+        match &mut self.states {
+            States::Count(counts) => count(counts, groups, input),
+            States::IntegerSum { low, carries } if Physical::of(values()) == Physical::Int => {
+                fold((low, seen), groups, (integers(), valid), |low, value, group| {
+                    let sum = low.wrapping_add(value);
+                    if (low ^ sum) & (value ^ sum) < 0 {
+                        carries[group] += if value < 0 { -1 } else { 1 };
+                    }
+                    sum
+                });
             }
-            return Ok(());
-        };
-        let integers = || &values.as_primitive::<Int64Type>().values()[..];
-        let doubles = || &values.as_primitive::<Float64Type>().values()[..];
-        let wides = || &values.as_primitive::<Decimal128Type>().values()[..];
-        match (self, Physical::of(values)) {
-            (Accumulator::Count(counts), _) => {
-                let values = integers();
-                each(counts, groups, valid, |count, row| *count += values[row]);
-            }
-            (Accumulator::IntegerSum(sums), Physical::Int) => {
-                let values = integers();
-                each(sums, groups, valid, |sum, row| sum.get_or_insert_default().add(values[row]));
-            }
-            (Accumulator::IntegerSum(sums), _) => {
-                let (values, mut fits) = (wides(), true);
-                each(sums, groups, valid, |sum, row| {
-                    fits &= sum.get_or_insert_default().add_wide(values[row]).is_some()
+            States::IntegerSum { low, carries } => {
+                let mut fits = true;
+                fold((low, seen), groups, (wides(), valid), |low, value, group| {
+                    let sum = total(low, carries[group]).checked_add(value);
+                    let above = sum.and_then(|sum| sum.checked_sub((sum as i64).into()));
+                    fits &= above.is_some();
+                    carries[group] = (above.unwrap_or(0) >> 64) as i64;
+                    sum.unwrap_or(0) as i64
                 });
                 if !fits {
-                    bail!(Overflow, "a sum has more than 38 digits; cast its argument to double");
+                    return Err(too_many_digits());
                 }
             }
-            (Accumulator::DoubleSum(sums), _) => {
-                let values = doubles();
-                each(sums, groups, valid, |sum, row| *sum.get_or_insert(0.0) += values[row]);
-            }
-            (Accumulator::Least { flip, keys }, physical) => {
-                let converted: Vec<i64>;
-                let (values, flip) = match physical {
-                    Physical::Int => (integers(), *flip),
-                    _ => {
-                        converted = match values.as_boolean_opt() {
-                            Some(bits) => bits.values().iter().map(i64::from).collect(),
-                            None => doubles().iter().map(|&value| double_key(value)).collect(),
-                        };
-                        (&converted[..], *flip)
-                    }
+            States::DoubleSum(sums) => fold((sums, seen), groups, (doubles(), valid), |sum, value, _| sum + value),
+            &mut States::Least { flip, ref mut keys } => match Physical::of(values()) {
+                Physical::Int => fold((keys, seen), groups, (integers(), valid), |least, value, _| least.min(value ^ flip)),
+                Physical::Float => fold((keys, seen), groups, (doubles(), valid), |least, value, _| least.min(double_key(value) ^ flip)),
+                _ => {
+                    let bits: Vec<bool> = values().as_boolean().values().iter().collect();
+                    fold((keys, seen), groups, (&bits, valid), |least, value, _| least.min(i64::from(value) ^ flip));
+                }
+            },
+            States::WideLeast { flip, keys } => fold((keys, seen), groups, (wides(), valid), |least, value, _| least.min(value ^ *flip)),
+            States::TextExtreme { wanted, values: extremes, bytes } => {
+                let strings = Strings::of(values());
+                let (listed, single, offset, rows) = match groups {
+                    Groups::Listed { groups, offset } => (groups, 0, offset, groups.len()),
+                    Groups::Single { group, rows } => (&[][..], group, 0, rows),
                 };
-                each(keys, groups, valid, |least, row| keep_least(least, values[row] ^ flip));
-            }
-            (Accumulator::WideLeast { flip, keys }, _) => {
-                let values = wides();
-                each(keys, groups, valid, |least, row| keep_least(least, values[row] ^ *flip));
-            }
-            (Accumulator::TextExtreme { is_max, values: extremes, bytes }, _) => {
-                let strings = Strings::of(values);
-                each(extremes, groups, valid, |extreme, row| {
-                    let value = strings.get(row);
-                    let beats =
-                        |old: &Vec<u8>| compare(value, old) == if *is_max { Ordering::Greater } else { Ordering::Less };
-                    if extreme.as_ref().is_none_or(beats) {
-                        let kept = extreme.get_or_insert_default();
-                        *bytes -= kept.capacity();
-                        value.clone_into(kept);
-                        *bytes += kept.capacity();
+                each_valid(valid, offset, rows, |row| {
+                    let (group, value) = (listed.get(row).map_or(single, |&group| group as usize), strings.get(offset + row));
+                    if !std::mem::replace(&mut seen[group], true) || compare(value, &extremes[group]) == *wanted {
+                        *bytes -= extremes[group].capacity();
+                        value.clone_into(&mut extremes[group]);
+                        *bytes += extremes[group].capacity();
                     }
                 });
             }
@@ -264,59 +238,38 @@ impl Accumulator {
 
     /// The results for some groups, in the given type.
     pub fn finish(&self, groups: &[u32], ty: Type) -> Result<ArrayRef> {
+        let is_seen = |index: usize| self.seen.get(groups[index] as usize).is_none_or(|seen| *seen);
+        let nulls = (!(0..groups.len()).all(is_seen)).then(|| BooleanBuffer::collect_bool(groups.len(), is_seen).into());
         let groups = groups.iter().map(|&group| group as usize);
-        fn pick<T: Copy + Default>(
-            states: &[Option<T>],
-            groups: impl Iterator<Item = usize> + Clone,
-        ) -> (Vec<T>, Option<NullBuffer>) {
-            (groups.clone().map(|group| states[group].unwrap_or_default()).collect(), present(states, groups))
-        }
-        fn present<T>(states: &[Option<T>], groups: impl Iterator<Item = usize> + Clone) -> Option<NullBuffer> {
-            groups
-                .clone()
-                .any(|group| states[group].is_none())
-                .then(|| groups.map(|group| states[group].is_some()).collect())
-        }
-        Ok(match self {
-            Accumulator::Count(counts) => Arc::new(Int64Array::from_iter_values(groups.map(|group| counts[group]))),
-            Accumulator::IntegerSum(sums) => {
-                let (sums, nulls) = pick(sums, groups);
-                if ty.physical() == Physical::Int {
-                    if sums.iter().any(|sum| sum.carries != 0) {
-                        bail!(
-                            Overflow,
-                            "a sum does not fit in a 64-bit integer; cast its argument to decimal(38,0) or double"
-                        );
-                    }
-                    return Ok(Arc::new(Int64Array::new(sums.iter().map(|sum| sum.low).collect(), nulls)));
+        Ok(match (&self.states, ty.physical()) {
+            (States::Count(counts), _) => Arc::new(Int64Array::from_iter_values(groups.map(|group| counts[group]))),
+            (States::IntegerSum { low, carries }, Physical::Int) => {
+                if groups.clone().any(|group| carries[group] != 0) {
+                    bail!(Overflow, "a sum does not fit in a 64-bit integer; cast its argument to decimal(38,0) or double");
                 }
-                if sums.iter().any(|sum| sum.total().unsigned_abs() >= 10u128.pow(Type::MAX_PRECISION.into())) {
-                    bail!(Overflow, "a sum has more than 38 digits; cast its argument to double");
+                Arc::new(Int64Array::new(groups.map(|group| low[group]).collect(), nulls))
+            }
+            (States::IntegerSum { low, carries }, _) => {
+                let sums: Vec<i128> = groups.map(|group| total(low[group], carries[group])).collect();
+                if sums.iter().any(|sum| sum.unsigned_abs() >= const { 10u128.pow(Type::MAX_PRECISION as u32) }) {
+                    return Err(too_many_digits());
                 }
-                Arc::new(Decimal128Array::new(sums.iter().map(|sum| sum.total()).collect(), nulls))
+                Arc::new(Decimal128Array::new(sums.into(), nulls))
             }
-            Accumulator::DoubleSum(sums) => {
-                let (sums, nulls) = pick(sums, groups);
-                Arc::new(Float64Array::new(sums.into(), nulls))
-            }
-            Accumulator::Least { flip, keys } => {
-                let (keys, nulls) = pick(keys, groups);
-                let keys = keys.into_iter().map(|key| key ^ flip);
-                match ty.physical() {
+            (States::DoubleSum(sums), _) => Arc::new(Float64Array::new(groups.map(|group| sums[group]).collect(), nulls)),
+            (States::Least { flip, keys }, physical) => {
+                let keys = groups.map(|group| keys[group] ^ flip);
+                match physical {
                     Physical::Bool => Arc::new(BooleanArray::new(keys.map(|key| key == 1).collect(), nulls)),
                     Physical::Float => Arc::new(Float64Array::new(keys.map(double_from_key).collect(), nulls)),
                     _ => Arc::new(Int64Array::new(keys.collect(), nulls)),
                 }
             }
-            Accumulator::WideLeast { flip, keys } => {
-                let (keys, nulls) = pick(keys, groups);
-                Arc::new(Decimal128Array::new(keys.into_iter().map(|key| key ^ flip).collect(), nulls))
-            }
-            Accumulator::TextExtreme { values, .. } => {
-                let mut strings = StringsBuilder::with_capacity(0, 0);
-                let texts = groups.clone().map(|group| values[group].as_deref().unwrap_or_default());
-                texts.for_each(|text| strings.push(text, 0, text.len()));
-                strings.finish(ty.physical(), present(values, groups))?
+            (States::WideLeast { flip, keys }, _) => Arc::new(Decimal128Array::new(groups.map(|group| keys[group] ^ flip).collect(), nulls)),
+            (States::TextExtreme { values, .. }, physical) => {
+                let mut strings = StringsBuilder::with_capacity(groups.len(), 0);
+                groups.for_each(|group| strings.push(&values[group], 0, values[group].len()));
+                strings.finish(physical, nulls)?
             }
         })
     }

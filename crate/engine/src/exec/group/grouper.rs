@@ -1,6 +1,7 @@
-//! A hash table with its accumulators, and the one that all threads of a grouping feed.
+//! A hash table with its accumulators.
 
-use std::sync::{Arc, Mutex, OnceLock, TryLockError};
+use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use quern_store::{Batch, Physical, Result};
@@ -9,13 +10,7 @@ use super::accumulator::{Accumulator, Groups, Input};
 use super::keys::Keys;
 use super::table::GroupTable;
 use crate::plan::Aggregate;
-use crate::runtime::{Memory, Reservation, lock};
-
-const PARTITIONS: usize = 64;
-/// The shared table is split into partitions once it would pass this many groups.
-const UNSPLIT_GROUPS: usize = 1 << 15;
-/// Rows sent to the partitions at once. More would push their keys out of cache.
-const SCATTER_ROWS: usize = 1 << 14;
+use crate::runtime::{Memory, Reservation};
 
 /// What a grouping computes.
 pub struct Spec {
@@ -34,8 +29,8 @@ pub struct Rows {
 /// Buffers that a thread reuses.
 #[derive(Default)]
 pub struct Scratch {
-    keys: Keys,
-    groups: Vec<u32>,
+    pub keys: Keys,
+    pub groups: Vec<u32>,
 }
 
 pub struct Grouper {
@@ -46,9 +41,7 @@ pub struct Grouper {
 
 impl Spec {
     pub fn accumulators(&self, groups: usize) -> Vec<Accumulator> {
-        let mut accumulators: Vec<_> = self.aggregates.iter().map(Accumulator::new).collect();
-        accumulators.iter_mut().for_each(|accumulator| accumulator.resize(groups));
-        accumulators
+        self.aggregates.iter().map(|aggregate| Accumulator::new(aggregate, groups)).collect()
     }
 
     /// Some groups' keys, followed by their results.
@@ -69,9 +62,9 @@ impl Spec {
 }
 
 impl Grouper {
-    pub fn new(spec: &Spec) -> Grouper {
+    pub fn new(spec: &Spec, expected_groups: usize) -> Grouper {
         let reservation = spec.memory.reservation("the grouping");
-        Grouper { table: GroupTable::default(), accumulators: spec.accumulators(0), reservation }
+        Grouper { table: GroupTable::with_capacity(expected_groups), accumulators: spec.accumulators(0), reservation }
     }
 
     pub fn groups(&self) -> usize {
@@ -84,16 +77,27 @@ impl Grouper {
 
     pub fn add(&mut self, rows: &Rows, scratch: &mut Scratch) -> Result<()> {
         scratch.keys.fill(&rows.keys, rows.count);
-        self.table.number_all(&scratch.keys, &mut scratch.groups);
-        self.accumulate(Groups::Listed { groups: &scratch.groups, offset: 0 }, &rows.inputs)
+        self.add_keyed(&scratch.keys, 0..rows.count, &rows.inputs, &mut scratch.groups)?;
+        self.account()
     }
 
-    fn accumulate(&mut self, groups: Groups, inputs: &[Input]) -> Result<()> {
+    /// Adds some rows of `keys` and `inputs`. [`Grouper::account`] must follow before long.
+    pub fn add_keyed(&mut self, keys: &Keys, rows: Range<usize>, inputs: &[Input], groups: &mut Vec<u32>) -> Result<()> {
+        self.table.number(keys, rows.clone(), groups);
         for (accumulator, input) in self.accumulators.iter_mut().zip(inputs) {
             accumulator.resize(self.table.groups());
-            accumulator.update(groups, input)?;
+            accumulator.update(Groups::Listed { groups, offset: rows.start }, input)?;
         }
+        Ok(())
+    }
+
+    /// Counts the table against the memory limit.
+    pub fn account(&mut self) -> Result<()> {
         self.reservation.resize(self.memory_bytes())
+    }
+
+    pub fn warm(&self) {
+        self.table.warm();
     }
 
     /// The groups as partial results. `kinds` are those of the keys that were added.
@@ -111,84 +115,3 @@ impl Grouper {
     }
 }
 
-/// Where every thread's groups end up. While they are few they share one table. Then they are split by hash among
-/// partitions that lock apart, so threads add to them side by side, each group is held once, and nothing is left to
-/// merge at the end.
-pub struct SharedGrouper {
-    pub spec: Spec,
-    /// Taken when the partitions are made.
-    whole: Mutex<Option<Grouper>>,
-    partitions: OnceLock<Vec<Mutex<Grouper>>>,
-}
-
-impl SharedGrouper {
-    pub fn new(spec: Spec) -> SharedGrouper {
-        SharedGrouper { whole: Mutex::new(Some(Grouper::new(&spec))), partitions: OnceLock::new(), spec }
-    }
-
-    pub fn add(&self, rows: &Rows, scratch: &mut Scratch) -> Result<()> {
-        if self.partitions.get().is_none() {
-            let mut whole = lock(&self.whole);
-            match &mut *whole {
-                Some(grouper) if grouper.groups().max(rows.count) <= UNSPLIT_GROUPS => {
-                    return grouper.add(rows, scratch);
-                }
-                _ => {
-                    if let Some(grouper) = whole.take() {
-                        self.scatter(&grouper.into_partials(&self.spec, &self.spec.kinds)?, scratch)?;
-                    }
-                }
-            }
-        }
-        self.scatter(rows, scratch)
-    }
-
-    fn scatter(&self, rows: &Rows, Scratch { keys, groups }: &mut Scratch) -> Result<()> {
-        let partitions =
-            self.partitions.get_or_init(|| (0..PARTITIONS).map(|_| Mutex::new(Grouper::new(&self.spec))).collect());
-        for first in (0..rows.count).step_by(SCATTER_ROWS) {
-            let count = SCATTER_ROWS.min(rows.count - first);
-            keys.fill(&rows.keys.iter().map(|column| column.slice(first, count)).collect::<Vec<_>>(), count);
-            let (order, ends) = by_partition(&keys.hashes);
-            let places: Vec<u32> = order.iter().map(|row| row + first as u32).collect();
-            let inputs = rows.inputs.iter().map(|input| input.pick(&places)).collect::<Result<Vec<_>>>()?;
-            let mut add = |grouper: &mut Grouper, partition: usize| {
-                let offset = ends[partition] as usize;
-                grouper.table.number_some(keys, &order[offset..ends[partition + 1] as usize], groups);
-                grouper.accumulate(Groups::Listed { groups, offset }, &inputs)
-            };
-            // Partitions in use are left for last.
-            let mut busy = Vec::new();
-            for partition in (0..PARTITIONS).filter(|&partition| ends[partition] < ends[partition + 1]) {
-                match partitions[partition].try_lock() {
-                    Ok(mut grouper) => add(&mut grouper, partition)?,
-                    Err(TryLockError::WouldBlock | TryLockError::Poisoned(_)) => busy.push(partition),
-                }
-            }
-            busy.into_iter().try_for_each(|partition| add(&mut lock(&partitions[partition]), partition))?;
-        }
-        Ok(())
-    }
-
-    /// Takes the tables, once every thread has added its last rows.
-    pub fn take_groupers(&self) -> Vec<Grouper> {
-        let partitions = self.partitions.get().into_iter().flatten();
-        let taken = partitions.map(|partition| std::mem::replace(&mut *lock(partition), Grouper::new(&self.spec)));
-        lock(&self.whole).take().into_iter().chain(taken).collect()
-    }
-}
-
-/// The rows ordered by partition, and where each partition starts among them.
-fn by_partition(hashes: &[u64]) -> (Vec<u32>, [u32; PARTITIONS + 1]) {
-    // The high half of a hash places a key within its table.
-    let partition = |hash: &u64| (*hash as u32 >> (32 - PARTITIONS.ilog2())) as usize;
-    let mut starts = [0u32; PARTITIONS + 1];
-    hashes.iter().for_each(|hash| starts[partition(hash) + 1] += 1);
-    (1..=PARTITIONS).for_each(|index| starts[index] += starts[index - 1]);
-    let (mut order, mut next) = (vec![0; hashes.len()], starts);
-    for (row, hash) in hashes.iter().enumerate() {
-        order[next[partition(hash)] as usize] = row as u32;
-        next[partition(hash)] += 1;
-    }
-    (order, starts)
-}

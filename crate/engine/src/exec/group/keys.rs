@@ -3,14 +3,16 @@
 //! A key is its columns in turn: a number is one word (two if wide); a string is a four-byte length and its bytes,
 //! padded with zeros to whole words. A null is zero or empty, and only a key with a null ends in a bitmap of them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array};
 use arrow_buffer::{NullBuffer, NullBufferBuilder};
+use bytemuck::{cast_slice, cast_slice_mut};
 use quern_store::encoding::mix;
-use quern_store::strings::{Strings, StringsBuilder, word_at};
+use quern_store::strings::{Strings, StringsBuilder, copy_over, word_at};
 use quern_store::{Physical, Result, double_from_key, double_key};
 
 /// The keys of a batch. Reused from batch to batch.
@@ -21,7 +23,7 @@ pub struct Keys {
     starts: Vec<u32>,
     /// The words in every key, if they all have the same number.
     pub width: Option<usize>,
-    pub hashes: Vec<u64>,
+    pub hashes: Vec<u32>,
     cursors: Vec<u32>,
 }
 
@@ -39,21 +41,59 @@ fn fixed_words(physical: Physical) -> Option<usize> {
 }
 
 #[inline(always)]
-fn hash(key: &[u64]) -> u64 {
-    mix(key.iter().fold(0x243f_6a88_85a3_08d3, |hash, word| mix(hash ^ word)))
+fn hash(key: &[u64]) -> u32 {
+    (mix(key.iter().fold(0x243f_6a88_85a3_08d3, |hash, word| mix(hash ^ word))) >> 32) as u32
 }
 
 impl Keys {
     #[inline(always)]
-    pub fn get(&self, row: usize) -> &[u64] {
+    fn span(&self, row: usize) -> (usize, usize) {
         match self.width {
-            Some(width) => &self.words[row * width..][..width],
-            None => &self.words[self.starts[row] as usize..self.starts[row + 1] as usize],
+            Some(width) => (row * width, width),
+            None => (self.starts[row] as usize, (self.starts[row + 1] - self.starts[row]) as usize),
         }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> &[u64] {
+        let (start, length) = self.span(row);
+        &self.words[start..start + length]
     }
 
     pub fn fixed<const WIDTH: usize>(&self) -> &[[u64; WIDTH]] {
         self.words.as_chunks().0
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        8 * self.words.len() + 4 * (self.starts.len() + self.hashes.len())
+    }
+
+    /// Loads a word from each cache line of some keys.
+    pub fn touch(&self, rows: Range<usize>) -> u64 {
+        let start = |row: usize| self.width.map_or_else(|| self.starts[row] as usize, |width| row * width);
+        let words = self.words[start(rows.start)..start(rows.end)].iter().step_by(8).fold(0, |all, word| all ^ word);
+        self.hashes[rows].iter().step_by(16).fold(words, |all, &hash| all ^ u64::from(hash))
+    }
+
+    /// The same keys in another order.
+    pub fn pick(&self, order: &[u32]) -> Keys {
+        let rows = || order.iter().map(|&row| row as usize);
+        let (mut words, mut starts) = (vec![0; self.words.len() + 4], Vec::new());
+        if self.width == Some(1) {
+            words.iter_mut().zip(rows()).for_each(|(word, row)| *word = self.words[row]);
+        } else {
+            let mut end = 0;
+            starts.reserve_exact(order.len() + 1);
+            starts.push(0);
+            starts.extend(rows().map(|row| {
+                let (start, length) = self.span(row);
+                copy_over(cast_slice(&self.words), 8 * start, 8 * length, cast_slice_mut(&mut words), 8 * end);
+                end += length;
+                end as u32
+            }));
+        }
+        let starts = if self.width.is_some() { Vec::new() } else { starts };
+        Keys { words, starts, width: self.width, hashes: rows().map(|row| self.hashes[row]).collect(), cursors: Vec::new() }
     }
 
     pub fn fill(&mut self, columns: &[ArrayRef], rows: usize) {
@@ -88,7 +128,8 @@ impl Keys {
                 self.words[self.cursors[row] as usize + index / 64] |= 1 << (index % 64);
             }
         }
-        self.hashes.extend(self.starts.windows(2).map(|ends| hash(&self.words[ends[0] as usize..ends[1] as usize])));
+        let words = &self.words[..];
+        self.hashes.extend(self.starts.iter().zip(&self.starts[1..]).map(|(&start, &end)| hash(&words[start as usize..end as usize])));
     }
 
     /// Works out where each key starts, and points the cursors there.
@@ -164,7 +205,7 @@ fn write_numbers(column: &dyn Array, words: &mut [u64], places: impl Iterator<It
 
 /// Turns keys back into columns. Each is given as its range in `words`.
 pub fn decode(words: &[u64], mut keys: Vec<(u32, u32)>, kinds: &[Physical]) -> Result<Vec<ArrayRef>> {
-    let bytes: &[u8] = bytemuck::cast_slice(words);
+    let bytes: &[u8] = cast_slice(words);
     let mut firsts: Vec<Vec<u32>> = Vec::new();
     for &kind in kinds {
         firsts.push(keys.iter().map(|&(start, _)| start).collect());

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use quern_store::{Physical, Result};
 
 use super::accumulator::{Accumulator, Groups, Input};
-use super::grouper::{Grouper, Rows, Scratch, SharedGrouper};
+use super::grouper::{Grouper, Rows, Scratch};
 use super::layout::Layout;
+use super::shared::SharedGrouper;
 use crate::expr::Expr;
+use crate::plan::Aggregate;
 
 /// With this many groups a thread asks whether its rows repeat at all.
-const TRIAL_GROUPS: usize = 1 << 15;
-const MOST_GROUPS: usize = 1 << 18;
+const TRIAL_GROUPS: usize = 1 << 13;
+const MOST_GROUPS: usize = 1 << 16;
 
 pub struct Local {
     shared: Arc<SharedGrouper>,
@@ -56,10 +58,7 @@ impl Local {
 
     fn counts(&self) -> &[i64] {
         let Stage::Direct { accumulators, own_counts } = &self.stage else { return &[] };
-        match own_counts.as_ref().or_else(|| accumulators.get(self.row_counter()?)) {
-            Some(Accumulator::Count(counts)) => counts,
-            _ => &[],
-        }
+        own_counts.as_ref().or_else(|| accumulators.get(self.row_counter()?)).map_or(&[], Accumulator::counts)
     }
 
     /// Whether more rows could add nothing: there is nothing to aggregate, and every slot has been seen.
@@ -73,7 +72,7 @@ impl Local {
     pub fn add_direct(&mut self, rows: Groups, inputs: &[(Groups, Input)]) -> Result<()> {
         if let Stage::Empty = self.stage {
             let slots = self.layout.direct_slots.expect("the layout is direct");
-            let own_counts = self.row_counter().is_none().then(|| Accumulator::Count(vec![0; slots]));
+            let own_counts = self.row_counter().is_none().then(|| Accumulator::new(&Aggregate::count_rows(), slots));
             self.stage = Stage::Direct { accumulators: self.shared.spec.accumulators(slots), own_counts };
         }
         let Stage::Direct { accumulators, own_counts } = &mut self.stage else { unreachable!("the layout is direct") };
@@ -90,7 +89,7 @@ impl Local {
             return self.shared.add(rows, &mut self.scratch);
         }
         if let Stage::Empty = self.stage {
-            self.stage = Stage::Hashed(Grouper::new(&self.shared.spec));
+            self.stage = Stage::Hashed(Grouper::new(&self.shared.spec, 0));
         }
         let Stage::Hashed(grouper) = &mut self.stage else { unreachable!("the layout is hashed") };
         grouper.add(rows, &mut self.scratch)?;
@@ -98,7 +97,7 @@ impl Local {
         let groups = grouper.groups();
         let is_full = groups >= MOST_GROUPS || grouper.memory_bytes() > self.shared.spec.memory.limit() / 32;
         let is_futile =
-            if is_full { self.rows < 2 * groups } else { groups >= TRIAL_GROUPS && self.rows < groups + groups / 16 };
+            if is_full { self.rows < 3 * groups } else { groups >= TRIAL_GROUPS && self.rows < groups + groups / 16 };
         self.passes_through |= is_futile;
         if is_full || is_futile { self.flush() } else { Ok(()) }
     }

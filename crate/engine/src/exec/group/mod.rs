@@ -9,6 +9,7 @@ mod local;
 mod operands;
 mod ordered;
 mod route;
+mod shared;
 mod table;
 
 use std::sync::{Arc, OnceLock};
@@ -17,11 +18,12 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result};
 
 use self::accumulator::Groups;
-use self::grouper::{Grouper, SharedGrouper, Spec};
+use self::grouper::Spec;
 use self::layout::Layout;
 use self::local::Local;
 use self::operands::Operands;
 use self::route::Route;
+use self::shared::{Remainder, SharedGrouper};
 use super::pipeline::{Context, Stream, Work, later, ready};
 use super::scan::{self, Morsel, Source};
 use crate::expr::Expr;
@@ -55,13 +57,13 @@ pub fn group(input: &Plan, keys: &[Expr], aggregates: &[Aggregate], context: &Co
             local.flush()?;
             context.call.breathe().await?;
         }
-        Ok(stream::iter(shared.take_groupers()).map(move |grouper| Ok(finish(grouper, shared.clone()))).boxed_local())
+        Ok(stream::iter(shared.remainders()).map(move |remainder| Ok(finish(remainder, shared.clone()))).boxed_local())
     })
 }
 
-fn finish(grouper: Grouper, shared: Arc<SharedGrouper>) -> Work {
+fn finish(remainder: Remainder, shared: Arc<SharedGrouper>) -> Work {
     Box::new(move |emit: &mut dyn FnMut(Batch) -> Result<()>| {
-        let all = grouper.finish(&shared.spec)?;
+        let all = shared.finish(remainder)?;
         (0..all.rows)
             .step_by(OUTPUT_ROWS)
             .try_for_each(|start| emit(all.slice(start, OUTPUT_ROWS.min(all.rows - start))))

@@ -1,35 +1,38 @@
 //! The hash table that numbers groups in the order they are first seen.
 
+use std::ops::Range;
+
 use arrow_array::ArrayRef;
 use quern_store::{Physical, Result};
 
 use super::keys::{self, Keys};
 
-const FIRST_SLOTS: usize = 64;
 /// Up to this many slots the table stays sparse, since a collision costs more than the cache that it would save.
-const SPARSE_SLOTS: usize = 1 << 13;
-/// Past this many slots, lookups miss the nearest caches.
-const CACHED_SLOTS: usize = 1 << 15;
-/// Rows whose memory is touched ahead of their lookups.
-const TOUCH_ROWS: usize = 256;
+const SPARSE_SLOTS: usize = 1 << 14;
 
 pub struct GroupTable {
-    /// The high half of a hash above the position of its record; zero where empty. The hash's top bits are also the
-    /// slot's home, so growing never looks at a key.
+    /// A hash above the position of its record; zero where empty. The hash's top bits are also the slot's home, so
+    /// growing never looks at a key.
     slots: Vec<u64>,
     /// An unused word, then for each group a word of its key's length and its number, and the key.
     records: Vec<u64>,
     groups: usize,
-    shift: u32,
 }
 
-impl Default for GroupTable {
-    fn default() -> GroupTable {
-        GroupTable { slots: vec![0; FIRST_SLOTS], records: vec![0], groups: 0, shift: 64 - FIRST_SLOTS.ilog2() }
-    }
+/// How many groups a table of this many slots takes.
+fn capacity(slots: usize) -> usize {
+    if slots <= SPARSE_SLOTS { slots / 8 } else { slots / 5 * 2 }
 }
 
 impl GroupTable {
+    pub fn with_capacity(groups: usize) -> GroupTable {
+        let mut slots = 64;
+        while capacity(slots) < groups {
+            slots *= 2;
+        }
+        GroupTable { slots: vec![0; slots], records: vec![0], groups: 0 }
+    }
+
     pub fn groups(&self) -> usize {
         self.groups
     }
@@ -38,80 +41,70 @@ impl GroupTable {
         8 * (self.slots.len() + self.records.capacity())
     }
 
-    /// Sets `groups` to the group of every key.
-    pub fn number_all(&mut self, keys: &Keys, groups: &mut Vec<u32>) {
-        groups.clear();
-        let hashes = &keys.hashes;
-        if self.slots.len() > CACHED_SLOTS {
-            for start in (0..hashes.len()).step_by(TOUCH_ROWS) {
-                self.append(keys, start..hashes.len().min(start + TOUCH_ROWS), groups);
-            }
-            return;
-        }
+    /// Reads the table from end to end, which brings it into cache far sooner than lookups would.
+    pub fn warm(&self) {
+        let lines = self.slots.iter().step_by(8).chain(self.records.iter().step_by(8));
+        std::hint::black_box(lines.fold(0, |all, word| all ^ word));
+    }
+
+    /// Sets `groups` to the groups of some of the keys.
+    pub fn number(&mut self, keys: &Keys, rows: Range<usize>, groups: &mut Vec<u32>) {
+        groups.resize(rows.len(), 0);
+        let hashes = &keys.hashes[rows.clone()];
         match keys.width {
-            Some(1) => groups.extend(keys.fixed::<1>().iter().zip(hashes).map(|(key, &hash)| self.number(key, hash))),
-            Some(2) => groups.extend(keys.fixed::<2>().iter().zip(hashes).map(|(key, &hash)| self.number(key, hash))),
-            _ => groups.extend(hashes.iter().enumerate().map(|(row, &hash)| self.number(keys.get(row), hash))),
-        }
-    }
-
-    /// Sets `groups` to the groups of some keys, expecting none of the table to be in cache.
-    pub fn number_some(&mut self, keys: &Keys, rows: &[u32], groups: &mut Vec<u32>) {
-        groups.clear();
-        rows.chunks(TOUCH_ROWS).for_each(|rows| self.append(keys, rows.iter().map(|&row| row as usize), groups));
-    }
-
-    /// wasm has no prefetch. Plain loads with no branch between them overlap their cache misses just as well.
-    fn append(&mut self, keys: &Keys, rows: impl Iterator<Item = usize> + Clone, groups: &mut Vec<u32>) {
-        let mut found = [0u32; TOUCH_ROWS];
-        for (found, row) in found.iter_mut().zip(rows.clone()) {
-            let (hash, home) = (keys.hashes[row], (keys.hashes[row] >> self.shift) as usize);
-            let record = |slot: u64| if (slot ^ hash) >> 32 == 0 { slot as u32 } else { 0 };
-            *found = record(self.slots[home]).max(record(self.slots[(home + 1) & (self.slots.len() - 1)]));
-        }
-        let last = self.records.len() - 1;
-        let touch = |&at: &u32| self.records[at as usize] ^ self.records[last.min(at as usize + 3)];
-        std::hint::black_box(found.iter().take(rows.size_hint().0).map(touch).fold(0, |all, word| all ^ word));
-        groups.extend(rows.map(|row| self.number(keys.get(row), keys.hashes[row])));
-    }
-
-    #[inline(always)]
-    fn number(&mut self, key: &[u64], hash: u64) -> u32 {
-        let mut index = (hash >> self.shift) as usize;
-        loop {
-            let slot = self.slots[index];
-            if slot == 0 {
-                return self.insert(index, key, hash);
-            }
-            if (slot ^ hash) >> 32 == 0
-                && let Some([head, known @ ..]) =
-                    self.records.get(slot as u32 as usize..slot as u32 as usize + 1 + key.len())
-                && known.iter().zip(key).fold((head >> 32) ^ key.len() as u64, |differs, (a, b)| differs | (a ^ b)) == 0
-            {
-                return *head as u32;
-            }
-            index = (index + 1) & (self.slots.len() - 1);
+            Some(1) => self.number_each(keys.fixed::<1>()[rows].iter().map(|key| &key[..]), hashes, groups),
+            Some(2) => self.number_each(keys.fixed::<2>()[rows].iter().map(|key| &key[..]), hashes, groups),
+            _ => self.number_each(rows.map(|row| keys.get(row)), hashes, groups),
         }
     }
 
     #[inline(never)]
-    fn insert(&mut self, index: usize, key: &[u64], hash: u64) -> u32 {
-        self.slots[index] = hash >> 32 << 32 | self.records.len() as u64;
+    fn number_each<'a>(&mut self, keys: impl Iterator<Item = &'a [u64]>, hashes: &[u32], groups: &mut [u32]) {
+        let mut shift = 32 - self.slots.len().ilog2();
+        for ((key, &hash), group) in keys.zip(hashes).zip(groups) {
+            let mut index = (hash >> shift) as usize;
+            *group = loop {
+                let slot = self.slots[index];
+                if (slot >> 32) as u32 == hash
+                    && let Some([head, known @ ..]) = self.records.get(slot as u32 as usize..slot as u32 as usize + 1 + key.len())
+                    && slot != 0
+                    && (0..key.len()).fold((head >> 32) ^ key.len() as u64, |differs, at| differs | (known[at] ^ key[at])) == 0
+                {
+                    break *head as u32;
+                }
+                if slot == 0 {
+                    self.insert(index, key, hash);
+                    shift = 32 - self.slots.len().ilog2();
+                    break self.groups as u32 - 1;
+                }
+                index = (index + 1) & (self.slots.len() - 1);
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, index: usize, key: &[u64], hash: u32) {
+        self.slots[index] = u64::from(hash) << 32 | self.records.len() as u64;
         self.records.push((key.len() as u64) << 32 | self.groups as u64);
         key.iter().for_each(|&word| self.records.push(word));
         self.groups += 1;
-        if self.groups * (if self.slots.len() <= SPARSE_SLOTS { 8 } else { 2 }) > self.slots.len() {
+        if self.groups > capacity(self.slots.len()) {
             self.grow();
         }
-        self.groups as u32 - 1
     }
 
     #[cold]
     fn grow(&mut self) {
-        let length = 2 * self.slots.len();
-        self.shift -= 1;
-        for slot in std::mem::replace(&mut self.slots, vec![0; length]).into_iter().filter(|&slot| slot != 0) {
-            let mut index = (slot >> self.shift) as usize;
+        let length = self.slots.len() * if self.slots.len() < SPARSE_SLOTS { 4 } else { 2 };
+        let mut taken = std::mem::replace(&mut self.slots, vec![0; length]);
+        // Moving the used slots together first spares a branch on each that cannot be predicted.
+        let mut used = 0;
+        for index in 0..taken.len() {
+            taken[used] = taken[index];
+            used += usize::from(taken[index] != 0);
+        }
+        for &slot in &taken[..used] {
+            let mut index = (slot >> (64 - length.ilog2())) as usize;
             while self.slots[index] != 0 {
                 index = (index + 1) & (length - 1);
             }

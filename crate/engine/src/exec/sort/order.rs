@@ -49,6 +49,16 @@ fn number(mut values: ScalarBuffer<i64>, valid: Option<&BooleanBuffer>, descendi
     Part::Number { values, flip, least, bits: bit_width(most.abs_diff(least)) }
 }
 
+/// Integers in the order of the doubles. Those that were decimals take far fewer bits as counts of their last digit.
+fn doubles(values: &[f64]) -> ScalarBuffer<i64> {
+    let scaled = |value: f64, scale: f64| (value * scale).round_ties_even();
+    let fit = |values: &[f64], scale: f64| values.iter().fold(true, |fit, &value| fit & (scaled(value, scale) / scale == value) & (value.abs() < 1e11));
+    match [1.0, 100.0, 10_000.0].into_iter().find(|&scale| values.chunks(256).all(|values| fit(values, scale))) {
+        Some(scale) => values.iter().map(|&value| scaled(value, scale) as i64).collect(),
+        None => values.iter().map(|value| double_key(value + 0.0)).collect(),
+    }
+}
+
 /// The parts of one key, given its column.
 pub fn parts(array: &ArrayRef, key: SortKey) -> Vec<Part> {
     let bits = |bits: &BooleanBuffer| bits.iter().map(i64::from).collect();
@@ -58,9 +68,7 @@ pub fn parts(array: &ArrayRef, key: SortKey) -> Vec<Part> {
     match Physical::of(array) {
         Physical::Bool => add(bits(array.as_boolean().values())),
         Physical::Int => add(array.as_primitive::<Int64Type>().values().clone()),
-        Physical::Float => {
-            add(array.as_primitive::<Float64Type>().values().iter().map(|v| double_key(v + 0.0)).collect())
-        }
+        Physical::Float => add(doubles(array.as_primitive::<Float64Type>().values())),
         Physical::Wide => {
             let values = array.as_primitive::<Decimal128Type>().values();
             add(values.iter().map(|value| (value >> 64) as i64).collect());
@@ -99,6 +107,8 @@ fn rest(array: &dyn Array, strings: Strings, offset: usize) -> impl Fn(usize) ->
 impl Order {
     pub fn new(mut parts: Vec<Part>, rows: usize) -> Order {
         parts.retain(|part| !matches!(part, Part::Number { bits: 0, .. }));
+        // The sort is stable, so a last key that the rows already rise by, such as an id, decides nothing more.
+        while parts.pop_if(|part| matches!(part, Part::Number { values, flip, .. } if values.is_sorted_by_key(|value| value ^ *flip))).is_some() {}
         Order { parts, row_bits: bit_width(rows as u64).max(8) }
     }
 

@@ -20,7 +20,9 @@ pub fn is_boundary(byte: u8) -> bool {
 }
 
 fn count(text: &[u8]) -> i64 {
-    text.iter().filter(|&&byte| is_boundary(byte)).count() as i64
+    let (words, rest) = text.as_chunks::<8>();
+    let inner = words.iter().map(|word| u64::from_ne_bytes(*word)).map(|word| (word & !(word << 1) & 0x8080_8080_8080_8080).count_ones());
+    (8 * words.len() + rest.iter().filter(|&&byte| is_boundary(byte)).count()) as i64 - i64::from(inner.sum::<u32>())
 }
 
 /// Unicode's simple mapping, which takes one character to one character whatever stands beside it.
@@ -40,34 +42,48 @@ fn upper(character: char) -> char {
     simple.unwrap_or(character)
 }
 
-pub fn change_case(texts: &StringArray, to_upper: bool) -> StringArray {
-    let all = Strings::of(texts).bytes();
+/// Changes the case of ASCII letters alone.
+pub fn change_ascii_case(bytes: &[u8], to_upper: bool) -> Vec<u8> {
     let first = if to_upper { b'a' } else { b'A' };
-    let flip = |&byte: &u8| byte ^ (u8::from(byte.wrapping_sub(first) < 26) << 5);
-    let (offsets, bytes): (Vec<i32>, Vec<u8>) = if all.is_ascii() {
-        let offsets = texts.value_offsets();
-        (offsets.iter().map(|offset| offset - offsets[0]).collect(), all.iter().map(flip).collect())
-    } else {
-        let (mut offsets, mut bytes) = (vec![0], Vec::with_capacity(all.len()));
-        // Unicode's tables are searched by halves, and a text keeps to a few letters, so answers are remembered.
-        let mut known = [('\0', '\0'); 256];
-        for text in (0..texts.len()).map(|row| texts.value(row)) {
-            for character in text.chars() {
-                if character.is_ascii() {
-                    bytes.push(flip(&(character as u8)));
-                    continue;
-                }
-                let entry = &mut known[character as usize % 256];
-                if entry.0 != character {
-                    *entry = (character, if to_upper { upper(character) } else { lower(character) });
-                }
-                push(&mut bytes, entry.1);
-            }
-            offsets.push(bytes.len() as i32);
+    bytes.iter().map(|&byte| byte ^ (u8::from(byte.wrapping_sub(first) < 26) << 5)).collect()
+}
+
+/// How many of the bytes are ASCII before the first that is not.
+fn ascii_prefix(bytes: &[u8]) -> usize {
+    let words = bytes.as_chunks::<8>().0.iter().take_while(|word| u64::from_ne_bytes(**word) & 0x8080_8080_8080_8080 == 0);
+    let whole = 8 * words.count();
+    whole + bytes[whole..].iter().take_while(|byte| byte.is_ascii()).count()
+}
+
+/// The texts in one case, as their offsets from zero and their bytes.
+pub fn change_case(texts: &StringArray, to_upper: bool) -> (Vec<i32>, Vec<u8>) {
+    let (strings, change) = (Strings::of(texts), |character| if to_upper { upper(character) } else { lower(character) });
+    let mut bytes = change_ascii_case(strings.bytes(), to_upper);
+    // Unicode's tables are searched by halves, and a text keeps to a few letters, so answers are remembered.
+    let mut known = [('\0', '\0'); 256];
+    let mut at = 0;
+    loop {
+        at += ascii_prefix(&bytes[at..]);
+        let Some(&lead) = bytes.get(at) else { return (strings.offsets.iter().map(|end| end - strings.offsets[0]).collect(), bytes) };
+        let own = &mut bytes[at..at + lead.leading_ones() as usize];
+        let code = own[1..].iter().fold(u32::from(lead) & (0x7f >> own.len()), |code, byte| code << 6 | u32::from(byte & 0x3f));
+        let (character, entry) = (char::from_u32(code).unwrap_or_default(), &mut known[code as usize % 256]);
+        if entry.0 != character {
+            *entry = (character, change(character));
         }
-        (offsets, bytes)
-    };
-    StringArray::new(OffsetBuffer::new(offsets.into()), bytes.into(), texts.nulls().cloned())
+        if entry.1.len_utf8() != own.len() {
+            break;
+        }
+        at += entry.1.encode_utf8(own).len();
+    }
+    // A few letters take more or fewer bytes in the other case, and then nothing stays in place.
+    let mut offsets = vec![0];
+    bytes.clear();
+    for row in 0..texts.len() {
+        texts.value(row).chars().for_each(|character| push(&mut bytes, change(character)));
+        offsets.push(bytes.len() as i32);
+    }
+    (offsets, bytes)
 }
 
 pub fn push(out: &mut Vec<u8>, character: char) {
@@ -75,7 +91,9 @@ pub fn push(out: &mut Vec<u8>, character: char) {
 }
 
 pub fn case(args: &Args) -> Result<ArrayRef> {
-    Ok(Arc::new(change_case(args.values[0].array.as_string(), args.name() == "upper")))
+    let texts = args.values[0].array.as_string();
+    let (offsets, bytes) = change_case(texts, args.name() == "upper");
+    Ok(Arc::new(StringArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), texts.nulls().cloned())?))
 }
 
 pub fn byte_length(args: &Args) -> Result<ArrayRef> {
