@@ -17,7 +17,7 @@ interface Manner extends Pick<Pending, 'isIdle'> {
 }
 
 /** After an abort these still wait for the worker, which alone knows whether the change was made. */
-const WRITES: readonly Method[] = ['import', 'attach', 'detach', 'drop'];
+const WRITES: readonly Method[] = ['import', 'attach', 'detach', 'drop', 'statement', 'createIndex', 'dropIndex'];
 
 type Choices = Omit<Settings, 'module' | 'alarm'>;
 

@@ -2,17 +2,17 @@ import type { Connection } from './connection.js';
 import { QuernError } from './errors.js';
 import { Feed } from './feed.js';
 import * as rules from './options.js';
-import { checkOptions, checkText, refuseOptions } from './options.js';
+import { checkOptions, checkText, nameList, refuseOptions, tableName } from './options.js';
 import type { Methods, Query } from './protocol.js';
 import { Result } from './result.js';
 import { Scope } from './scope.js';
 import { attachedSource, importSource } from './sources.js';
+import { type Owner, Table } from './table.js';
 import type {
-  AppendOptions,
+  Attached,
   AttachOptions,
   AttachSource,
   CallOptions,
-  Description,
   ExportOptions,
   Imported,
   ImportOptions,
@@ -23,38 +23,41 @@ import type {
   Usage,
 } from './types.js';
 import { encodeParams } from './values/encode.js';
-import type { ResultBatch } from './values/wire.js';
+import type { PackedResult } from './values/packed.js';
 
-/** One table's methods. The table need not exist until one is called. */
-export interface Table {
-  readonly name: string;
-  /** Adds rows, matching columns by name. */
-  append(source: Source, options?: AppendOptions): Promise<Omit<Imported, 'columns'>>;
-  describe(options?: CallOptions): Promise<Description>;
-  drop(options?: CallOptions): Promise<void>;
-}
-
-const tableName = (name: unknown) => checkText("the table's name", name);
+/** SQL without one of these words cannot write. Whether the rest does is for the engine to say. */
+const MAY_WRITE = /\b(?:create|insert|drop)\b/i;
 
 /** Names match whatever the case of their ASCII letters. */
 const nameKey = (name: string) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 function toQuery(call: string, text: string, params: Params | undefined, options: QueryOptions): Query {
   checkOptions(call, options, rules.QUERY);
-  const { pruning, threads } = options;
-  return { text: checkText('the SQL', text), params: encodeParams(params), pruning, threads };
+  const { pruning, threads, indexes = true } = options;
+  const query: Query = { text: checkText('the SQL', text), ...encodeParams(params) };
+  // Even a member that is undefined takes time to send.
+  if (pruning === false) query.pruning = false;
+  if (threads === false) query.threads = false;
+  if (indexes !== true) query.indexes = indexes === 'always';
+  return query;
 }
 
 /** An open database. A call sees every write called before it, awaited or not. */
 export class Database {
   readonly #connection: Connection;
   readonly #postsBlobs: boolean;
+  readonly #owner: Owner;
   readonly #attachments = new Map<string, Parameters<Methods['attach']>>();
 
   /** @internal */
   constructor(connection: Connection, postsBlobs: boolean) {
     this.#connection = connection;
     this.#postsBlobs = postsBlobs;
+    this.#owner = {
+      connection,
+      append: (table, source, options) => this.#import(table, source, options, true),
+      drop: (table, options) => this.#remove('drop', table, options),
+    };
     connection.onRestart = () => {
       for (const [key, args] of this.#attachments) {
         connection.call('attach', args).catch(() => this.#attachments.delete(key));
@@ -68,15 +71,16 @@ export class Database {
 
   async sql(text: string, params?: Params, options: QueryOptions = {}): Promise<Result> {
     const started = performance.now();
-    const batch = await this.#connection.call('sql', [toQuery('sql', text, params, options)], options);
-    return new Result(batch, performance.now() - started);
+    const query = toQuery('sql', text, params, options);
+    const packed = await this.#connection.call(MAY_WRITE.test(text) ? 'statement' : 'sql', [query], options);
+    return new Result(packed, performance.now() - started);
   }
 
   /** Gives the rows a batch at a time. The query starts now; leaving the loop stops it. */
   stream(text: string, params?: Params, options: QueryOptions = {}): AsyncIterableIterator<Result> {
     const started = performance.now();
     const signal = options?.signal instanceof AbortSignal ? options.signal : undefined;
-    const feed = new Feed<ResultBatch>(this.#connection, signal, async (push, manner) =>
+    const feed = new Feed<PackedResult>(this.#connection, signal, async (push, manner) =>
       this.#connection.call('stream', [toQuery('stream', text, params, options), push], manner),
     );
     return {
@@ -106,7 +110,7 @@ export class Database {
   }
 
   /** Reads a `.qtx` file in place as a table, until `detach` or `close`. */
-  async attach(table: string, source: AttachSource, options: AttachOptions = {}): Promise<Description> {
+  async attach(table: string, source: AttachSource, options: AttachOptions = {}): Promise<Attached> {
     checkOptions('attach', options, rules.ATTACH);
     const key = nameKey(tableName(table));
     const lent: number[] = [];
@@ -128,19 +132,7 @@ export class Database {
   }
 
   table(name: string): Table {
-    return {
-      name,
-      append: async (source, options = {}) => {
-        checkOptions('append', options, rules.APPEND);
-        const { columns: _, ...appended } = await this.#import(name, source, options, true);
-        return appended;
-      },
-      describe: async (options = {}) => {
-        checkOptions('describe', options, rules.CALL);
-        return this.#connection.call('describe', [tableName(name)], options);
-      },
-      drop: (options = {}) => this.#remove('drop', name, options),
-    };
+    return new Table(name, this.#owner);
   }
 
   /** The names of the stored and the attached tables. */
@@ -201,7 +193,8 @@ export class Database {
     const scope = new Scope(this.#connection, signal);
     try {
       const { sent, name } = importSource(source, options, this.#postsBlobs, scope);
-      const all = { ...settings, append, sourceName: name, types: Object.entries(types) };
+      const order = { key: nameList(options.key), orderBy: nameList(options.orderBy) };
+      const all = { ...settings, ...order, append, sourceName: name, types: Object.entries(types) };
       const progress = onProgress && scope.lend(onProgress);
       return await this.#connection.call('import', [table, sent, all, progress], { signal: scope.signal });
     } finally {

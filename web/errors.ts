@@ -4,6 +4,7 @@ export type ErrorCode =
   | 'unsupported'
   | 'not_found'
   | 'exists'
+  | 'key'
   | 'type'
   | 'conversion'
   | 'overflow'

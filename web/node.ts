@@ -5,9 +5,10 @@ import { nodePlatform } from './host/node.js';
 import { deleteOn, openOn } from './open.js';
 import type { OpenOptions } from './types.js';
 
-export type { Database, Table } from './database.js';
+export type { Database } from './database.js';
 export { type ErrorCode, QuernError } from './errors.js';
 export type { Result } from './result.js';
+export type { Table } from './table.js';
 export type * from './types.js';
 
 /** Opens a database, and creates it if there is none of that name. */

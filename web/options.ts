@@ -39,6 +39,13 @@ const whole = (least: number, most = Number.MAX_SAFE_INTEGER): Rule => ({
   test: (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most,
 });
 
+const isNames = (value: unknown) => isText(value) || (Array.isArray(value) && Array.from(value).every(isText));
+const names: Rule = { expected: "a column's name, or an array of them", test: isNames };
+const someNames: Rule = {
+  expected: `${names.expected} that is not empty`,
+  test: (value) => isNames(value) && (isText(value) || (value as string[]).length > 0),
+};
+
 export const CALL: Rules = { signal: { expected: 'an AbortSignal', test: (value) => value instanceof AbortSignal } };
 
 export const OPEN: Rules = {
@@ -52,7 +59,22 @@ export const OPEN: Rules = {
   assets: { expected: 'a string or a URL', test: (value) => isText(value) || value instanceof URL },
 };
 
-export const QUERY: Rules = { ...CALL, pruning: flag, threads: flag, indexes: null };
+export const QUERY: Rules = {
+  ...CALL,
+  pruning: flag,
+  threads: flag,
+  indexes: { expected: "true, false or 'always'", test: (value) => flag.test(value) || value === 'always' },
+};
+
+export const INDEX: Rules = {
+  ...CALL,
+  on: someNames,
+  kind: oneOf('sorted', 'hash', 'text'),
+  include: names,
+  where: text,
+};
+
+export const PRELOAD: Rules = { ...CALL, index: text, level: oneOf('upper', 'all', 'none') };
 
 export const ATTACH: Rules = {
   ...CALL,
@@ -82,9 +104,9 @@ export const IMPORT: Rules = {
     expected: "an object of type names, such as { zip: 'text' }",
     test: (value) => isPlainObject(value) && Object.values(value).every(isText),
   },
-  key: null,
-  orderBy: null,
-  layout: null,
+  key: someNames,
+  orderBy: someNames,
+  layout: oneOf('column', 'row'),
   zoneBy: null,
 };
 
@@ -104,6 +126,8 @@ const FORMS: Rules = {
   decimals: oneOf('number', 'string'),
   dates: oneOf('string', 'Date', 'epoch'),
 };
+
+export const FIND: Rules = { ...CALL, ...FORMS };
 
 export const ROWS: Rules = { ...FORMS, offset: whole(0), limit: whole(0) };
 
@@ -148,4 +172,12 @@ export function checkText(what: string, value: unknown): string {
   if (typeof value !== 'string') throw new QuernError('argument', `${what} must be a string, not ${show(value)}`);
   if (!isWellFormed(value)) throw new QuernError('argument', `${what} holds half of a surrogate pair`);
   return value;
+}
+
+export function tableName(name: unknown): string {
+  return checkText("the table's name", name);
+}
+
+export function nameList(names: string | readonly string[] = []): string[] {
+  return [names].flat().map((name) => checkText("a column's name", name));
 }

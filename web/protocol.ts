@@ -1,8 +1,19 @@
 // The messages between the page and its coordinator worker.
 
 import type { SentError } from './errors.js';
-import type { AppendOptions, Description, ExportOptions, Imported, Info, Usage } from './types.js';
-import type { ResultBatch, SentBatch } from './values/wire.js';
+import type {
+  AppendOptions,
+  Attached,
+  Description,
+  ExportOptions,
+  Imported,
+  IndexDescription,
+  Info,
+  Layout,
+  Usage,
+} from './types.js';
+import type { PackedResult } from './values/packed.js';
+import type { SentBatch } from './values/wire.js';
 
 /** The number of a function on the page, which the worker may call. */
 export type Callback = number;
@@ -23,9 +34,14 @@ export interface Query {
   text: string;
   /** `text` is the name of a table. */
   isTable?: boolean;
-  params?: SentBatch & { named: boolean };
+  /** As `encodeValues` writes them. */
+  params?: ArrayBuffer;
+  /** Of the parameters, if they go by name. */
+  names?: string[];
   pruning?: boolean;
   threads?: boolean;
+  /** Always or never. Left out, the planner chooses. */
+  indexes?: boolean;
 }
 
 export type HeaderList = [string, string][];
@@ -48,6 +64,9 @@ export type AttachedSource = UrlSource | FileSource | { kind: 'ranges'; read: Ca
 export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgress' | 'headers' | 'credentials'> {
   append: boolean;
   replace?: boolean;
+  key: string[];
+  orderBy: string[];
+  layout?: Layout;
   sourceName?: string;
   types: [string, string][];
 }
@@ -55,14 +74,22 @@ export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgre
 export interface Methods {
   open(settings: Settings): void;
   close(): void;
-  sql(query: Query): ResultBatch;
+  /** SQL that only reads. */
+  sql(query: Query): PackedResult;
+  /** SQL that may write. */
+  statement(query: Query): PackedResult;
+  find(table: string, key: ArrayBuffer): PackedResult;
+  findMany(table: string, keys: SentBatch[]): PackedResult;
   explain(query: Query): string;
   stream(query: Query, push: Callback): void;
   export(query: Query, options: Omit<ExportOptions, 'signal' | 'onProgress'>, push: Callback): void;
   import(table: string, source: ImportSource, settings: ImportSettings, progress?: Callback): Imported;
-  attach(table: string, source: AttachedSource, origin: string): Description;
+  attach(table: string, source: AttachedSource, origin: string): Attached;
   detach(table: string): void;
   drop(table: string): void;
+  createIndex(table: string, index: Omit<IndexDescription, 'bytes' | 'inMemory'>): void;
+  dropIndex(table: string, index: string): void;
+  preload(table: string, level: string, index?: string): number;
   describe(table: string): Description;
   tables(): string[];
   usage(): Usage;

@@ -3,7 +3,7 @@ import { COLUMN, checkOptions, ROWS, show } from './options.js';
 import type { Column, ColumnOptions, ColumnValues, Row, RowsOptions, Stats } from './types.js';
 import { toArrowIPC } from './values/arrow.js';
 import { ColumnDecoder } from './values/decode.js';
-import type { ResultBatch } from './values/wire.js';
+import { type PackedResult, type ResultBatch, unpack } from './values/packed.js';
 
 /** Rows are filled a column at a time, in blocks that stay in the processor's cache. */
 const BLOCK_ROWS = 512;
@@ -17,7 +17,8 @@ export class Result {
   readonly #decoders: ColumnDecoder[];
 
   /** @internal */
-  constructor(batch: ResultBatch, ms: number) {
+  constructor(packed: PackedResult, ms: number) {
+    const batch = unpack(packed);
     const { rows, columns, rowsScanned, bytesRead, requests } = batch;
     this.numRows = rows;
     this.columns = columns.map(({ name, type }) => ({ name, type }));
@@ -32,16 +33,14 @@ export class Result {
     checkOptions('rows', options, ROWS);
     const { offset = 0, limit = this.numRows } = options;
     const count = Math.max(0, Math.min(limit, this.numRows - offset));
-    const names = this.#batch.columns.map(({ name }) => name);
+    const { columns, blank } = this.#batch;
     const readers = this.#decoders.map((decoder) => decoder.reader(options, offset + count));
-    // Copies of one object share its shape, and own even a member named __proto__.
-    const blank: Row = Object.fromEntries(names.map((name) => [name, null]));
     const rows = new Array<Row>(count);
     for (let start = 0; start < count; start += BLOCK_ROWS) {
       const end = Math.min(count, start + BLOCK_ROWS);
       for (let row = start; row < end; row++) rows[row] = { ...blank };
       readers.forEach((read, index) => {
-        const name = names[index];
+        const { name } = columns[index];
         for (let row = start; row < end; row++) rows[row][name] = read(offset + row);
       });
     }

@@ -27,6 +27,8 @@ export interface QueryOptions extends CallOptions {
   pruning?: boolean;
   /** `false` runs the query on one thread. */
   threads?: boolean;
+  /** `false` uses no index, and `'always'` any that applies, even where a scan would be faster. */
+  indexes?: boolean | 'always';
 }
 
 export type Params = readonly unknown[] | Readonly<Record<string, unknown>>;
@@ -72,10 +74,45 @@ export interface AppendOptions extends CallOptions, RequestOptions {
   badLines?: 'error' | 'skip';
 }
 
+export type Names = string | readonly string[];
+
+export type Layout = 'column' | 'row';
+
 export interface ImportOptions extends AppendOptions {
   replace?: boolean;
+  /** Columns that are unique together and never null. Rows are stored in their order. */
+  key?: Names;
+  /** Columns in whose order rows are stored. Values may repeat. */
+  orderBy?: Names;
+  layout?: Layout;
   /** Type names by column, for the columns that should not be inferred. */
   types?: Readonly<Record<string, string>>;
+}
+
+export type KeyPart = Exclude<Value, Value[] | Record<string, Value>>;
+
+/** A key of several columns is an array. */
+export type Key = KeyPart | readonly KeyPart[];
+
+export type Keys = readonly Key[] | (ArrayBufferView & ArrayLike<number | bigint>);
+
+export interface FindOptions extends CallOptions, Forms {}
+
+export type IndexKind = 'sorted' | 'hash' | 'text';
+
+export interface IndexOptions extends CallOptions {
+  on: Names;
+  kind?: IndexKind;
+  /** Further columns that the index holds, so that it can answer without the table. */
+  include?: Names;
+  /** A condition in SQL. Only the rows that pass it are indexed. */
+  where?: string;
+}
+
+export interface PreloadOptions extends CallOptions {
+  index?: string;
+  /** `'upper'`, the default, holds what says where values lie; `'all'` the values too; `'none'` lets go. */
+  level?: 'upper' | 'all' | 'none';
 }
 
 export interface ExportOptions extends CallOptions {
@@ -106,6 +143,29 @@ export interface Description {
   /** The length of the table's file. */
   bytes: number;
   attached: boolean;
+  /** At most one of these two is not empty. */
+  key: string[];
+  orderBy: string[];
+  layout: Layout;
+  /** The stretches of rows that are in order: one, and another for each append out of order. Zero without an order. */
+  runs: number;
+  indexes: IndexDescription[];
+}
+
+export interface IndexDescription {
+  name: string;
+  kind: IndexKind;
+  on: string[];
+  include: string[];
+  where?: string;
+  bytes: number;
+  /** Whether it was built on an attachment, and lasts only as long. */
+  inMemory: boolean;
+}
+
+/** A description without the sizes of indexes, which could take further requests to learn. */
+export interface Attached extends Omit<Description, 'indexes'> {
+  indexes: Omit<IndexDescription, 'bytes'>[];
 }
 
 export interface Usage {

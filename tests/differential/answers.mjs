@@ -26,7 +26,10 @@ function answer(types, rows) {
 }
 
 export async function askQuern(db, sql, options) {
-  const result = await db.sql(sql, [], options);
+  return answerOf(await db.sql(sql, [], options));
+}
+
+export function answerOf(result) {
   const rows = result.rows({ decimals: 'string' }).map((row) => result.columns.map(({ name }) => row[name]));
   return answer(
     result.columns.map(({ type }) => type),
@@ -55,15 +58,15 @@ function same(a, b) {
 }
 
 /** The first way in which the answers differ, if there is one. */
-export function difference(ours, theirs, ordered) {
+export function difference(ours, theirs, ordered, other = 'DuckDB') {
   // DuckDB gives a column of constant nulls no type.
   if (theirs.kinds.some((kind, column) => kind !== ours.kinds[column] && kind !== '"null"')) {
-    return `the columns are ${ours.kinds}, and in DuckDB ${theirs.kinds}`;
+    return `the columns are ${ours.kinds}, and in ${other} ${theirs.kinds}`;
   }
-  if (ours.rows.length !== theirs.rows.length) return `${ours.rows.length} rows, and in DuckDB ${theirs.rows.length}`;
+  if (ours.rows.length !== theirs.rows.length) return `${ours.rows.length} rows, and in ${other} ${theirs.rows.length}`;
   const [left, right] = [ours.rows, theirs.rows].map((rows) => (ordered ? rows : rows.toSorted(compareRows)));
   const row = left.findIndex((values, row) => values.some((value, column) => !same(value, right[row][column])));
   const show = (values) =>
     values.map((value) => (typeof value === 'string' ? JSON.stringify(value.slice(0, 80)) : `${value}`)).join(', ');
-  return row < 0 ? undefined : `row ${row} is [${show(left[row])}], and in DuckDB [${show(right[row])}]`;
+  return row < 0 ? undefined : `row ${row} is [${show(left[row])}], and in ${other} [${show(right[row])}]`;
 }

@@ -2,13 +2,10 @@
 // QUERN_SEEDS (such as 100-140) and QUERN_QUERIES (for each seed) make a longer run.
 
 import assert from 'node:assert/strict';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { DuckDBInstance } from '@duckdb/node-api';
 import { open } from 'quern';
 import { askDuckDb, askQuern, difference } from './answers.mjs';
+import { connectDuckDb, loadDuckDb, seeds, typesOf } from './engines.mjs';
 import { randomQuery } from './queries.mjs';
 import { Random } from './random.mjs';
 import { randomTable, toCsv } from './tables.mjs';
@@ -26,37 +23,29 @@ const TABLES = [
 ];
 const SWITCHES = [{ pruning: false }, { threads: false }, { pruning: false, threads: false }];
 
-const [firstSeed, lastSeed = firstSeed] = (process.env.QUERN_SEEDS ?? `0-${TABLES.length - 1}`).split('-').map(Number);
-let quern, duckdb, folder;
+let quern, duckdb;
 
 before(async () => {
   quern = await open({ storage: 'memory' });
-  duckdb = await (await DuckDBInstance.create(':memory:', { threads: '1' })).connect();
-  folder = await mkdtemp(join(tmpdir(), 'quern-differential-'));
+  duckdb = await connectDuckDb();
 });
 
 after(async () => {
   await quern.close();
   duckdb.closeSync();
-  await rm(folder, { recursive: true });
 });
 
 async function load(columns, parts) {
-  const types = Object.fromEntries(columns.map(({ name, type }) => [name, type]));
-  await duckdb.run(`create or replace table t (${columns.map(({ name, type }) => `${name} ${type}`).join(', ')})`);
-  let start = 0;
-  for (const [index, rows] of parts.entries()) {
-    const csv = Buffer.from(toCsv(columns, start, start + rows));
-    const file = join(folder, 'part.csv');
-    await writeFile(file, csv);
-    await duckdb.run(`copy t from '${file}' (header, auto_detect false, allow_quoted_nulls false)`);
-    if (index === 0) await quern.import('t', csv, { types, header: true, replace: true });
+  const rows = [...columns[0].cells.keys()];
+  await loadDuckDb(duckdb, columns, toCsv(columns, rows));
+  for (const [index, count] of parts.entries()) {
+    const csv = Buffer.from(toCsv(columns, rows.splice(0, count)));
+    if (index === 0) await quern.import('t', csv, { types: typesOf(columns), header: true, replace: true });
     else await quern.table('t').append(csv, { header: true });
-    start += rows;
   }
 }
 
-for (let seed = firstSeed; seed <= lastSeed; seed++) {
+for (const seed of seeds(TABLES.length)) {
   const { parts, queries } = TABLES[seed % TABLES.length];
   test(`seed ${seed}: a table of ${parts.join(' + ')} rows`, async () => {
     const random = new Random(seed);

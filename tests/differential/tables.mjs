@@ -183,9 +183,9 @@ export function randomTable(random, rows) {
 }
 
 /** Every value is quoted, so that only an empty cell is null. */
-export function toCsv(columns, start, end) {
+export function toCsv(columns, rows) {
   const lines = [columns.map((column) => column.name).join(',')];
-  for (let row = start; row < end; row++) {
+  for (const row of rows) {
     lines.push(
       columns.map(({ cells }) => (cells[row] === null ? '' : `"${cells[row].replaceAll('"', '""')}"`)).join(','),
     );

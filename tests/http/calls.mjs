@@ -26,6 +26,8 @@ export function makeCalls({ open, QuernError }) {
       const result = await db.sql(text, [], { signal: controller.signal });
       return { rows: result.rows(), stats: result.stats };
     },
+    table: (method, ...args) => db.table('t')[method](...args),
+    explain: (text) => db.explain(text),
     /** Aborts the latest `attach` or `sql`. */
     abort: (reason) => controller.abort(new Error(reason)),
   };

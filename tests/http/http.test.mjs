@@ -12,6 +12,7 @@ import { serve } from '../support/server.mjs';
 import { makeCalls } from './calls.mjs';
 import { FILTERED, makeFile, WIDE } from './fixtures.mjs';
 import { Host } from './host.mjs';
+import { expectLookups, indexedFile, LOOKUP_SCENARIOS } from './lookups.mjs';
 import { CROSS_ORIGIN_SCENARIOS, SCENARIOS } from './scenarios.mjs';
 
 const TIMEOUT = { timeout: 60_000 };
@@ -56,7 +57,7 @@ describe('in Node', () => {
   });
   after(() => server.close());
 
-  for (const [name, scenario] of Object.entries(SCENARIOS)) {
+  for (const [name, scenario] of Object.entries({ ...SCENARIOS, ...LOOKUP_SCENARIOS })) {
     test(name, TIMEOUT, () => play(scenario, makeCalls(quern), server.url));
   }
 });
@@ -81,7 +82,11 @@ for (const { title, isolated, crossOrigin } of [
       await Promise.all([home.close(), away.close(), rm(folder, { recursive: true })]);
     });
 
-    for (const [name, scenario] of Object.entries({ ...SCENARIOS, ...(crossOrigin && CROSS_ORIGIN_SCENARIOS) })) {
+    for (const [name, scenario] of Object.entries({
+      ...SCENARIOS,
+      ...LOOKUP_SCENARIOS,
+      ...(crossOrigin && CROSS_ORIGIN_SCENARIOS),
+    })) {
       test(name, TIMEOUT, () => play(scenario, transport, (crossOrigin ? away : home).url));
     }
 
@@ -100,6 +105,15 @@ for (const { title, isolated, crossOrigin } of [
       assert.ok((await call('sql', FILTERED)).stats.bytesRead < file.bytes.length / 3);
       await expectAnswers(file);
     });
+
+    testPicked(
+      'a picked File is searched by its indexes, and by one built in memory',
+      indexedFile,
+      async ({ call }) => {
+        await call('attachPicked');
+        await expectLookups(call);
+      },
+    );
 
     testPicked('a picked File that is then rewritten is reported', file.bytes, async ({ call, path }) => {
       await call('attachPicked');

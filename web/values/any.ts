@@ -81,8 +81,8 @@ function writeNested(out: ByteWriter, value: object, depth: number): void {
 }
 
 /** Returns a function that reads the value at an offset. Each number takes its own form, there being no column. */
-export function anyReader(buffer: ArrayBuffer, forms: Forms): (offset: number) => Value {
-  const view = new DataView(buffer);
+export function anyReader(bytes: Uint8Array, forms: Forms): (offset: number) => Value {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   let position = 0;
   const take = (count: number) => {
     position += count;
@@ -92,7 +92,7 @@ export function anyReader(buffer: ArrayBuffer, forms: Forms): (offset: number) =
   const int64 = () => view.getBigInt64(take(8), true);
   const sized = () => {
     const length = count();
-    return new Uint8Array(buffer, take(length), length);
+    return bytes.subarray(take(length), position);
   };
 
   function read(): Value {

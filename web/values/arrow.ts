@@ -22,10 +22,11 @@ import { QuernError } from '../errors.js';
 import { toJson } from './any.js';
 import { ColumnDecoder, decimalParts, integerReader } from './decode.js';
 import { encodeColumn } from './encode.js';
-import { bit, type ResultBatch, type ResultColumn, type SentColumn } from './wire.js';
+import { type Bytes, type ResultBatch, type ResultColumn, viewAs } from './packed.js';
+import { bit } from './wire.js';
 
 /** The integers of a column with `words` 32-bit words each. */
-function widen(column: ResultColumn, rows: number, words: 1 | 2 | 4): ArrayBuffer {
+function widen(column: ResultColumn, rows: number, words: 1 | 2 | 4): Bytes {
   if (column.form === `int${32 * words}`) return column.values;
   const at = integerReader(column);
   const out = new Int32Array(rows * words);
@@ -38,18 +39,18 @@ function widen(column: ResultColumn, rows: number, words: 1 | 2 | 4): ArrayBuffe
           : Number(BigInt.asIntN(32, value >> BigInt(32 * word)));
     }
   }
-  return out.buffer;
+  return new Uint8Array(out.buffer);
 }
 
-function asJson(column: ResultColumn, rows: number): SentColumn {
+function asJson(column: ResultColumn, rows: number): ResultColumn {
   const at = new ColumnDecoder(column, rows).reader({}, rows);
-  const validity = column.validity && new Uint8Array(column.validity);
+  const { validity } = column;
   const texts = Array.from({ length: rows }, (_, row) => (validity && !bit(validity, row) ? '' : toJson(at(row))));
   const { values, offsets = new ArrayBuffer(4) } = encodeColumn(column.name, texts, rows, (row) => `row ${row + 1}`);
-  return { ...column, values, offsets };
+  return { ...column, values: new Uint8Array(values), offsets: new Uint8Array(offsets) };
 }
 
-function convert(column: ResultColumn, rows: number): [DataType, SentColumn] {
+function convert(column: ResultColumn, rows: number): [DataType, ResultColumn] {
   const widened = (words: 1 | 2 | 4) => ({ ...column, values: widen(column, rows, words) });
   switch (column.type) {
     case 'null':
@@ -79,14 +80,13 @@ function convert(column: ResultColumn, rows: number): [DataType, SentColumn] {
 }
 
 function arrowColumn(column: ResultColumn, rows: number): Column<unknown> {
-  const [type, { values, offsets, validity = new ArrayBuffer(0) }] = convert(column, rows);
+  const [type, { values, offsets, validity = new Uint8Array(0) }] = convert(column, rows);
   if (offsets && values.byteLength >= 2 ** 31) {
     throw new QuernError('limit', `column "${column.name}" holds over 2 GB; convert the batches of db.stream instead`);
   }
-  const bits = new Uint8Array(validity);
   let nullCount = 0;
-  if (bits.length > 0) for (let row = 0; row < rows; row++) nullCount += Number(!bit(bits, row));
-  const parts = { validity: bits, values: new Uint8Array(values), offsets: offsets && new Int32Array(offsets) };
+  if (validity.length > 0) for (let row = 0; row < rows; row++) nullCount += Number(!bit(validity, row));
+  const parts = { validity, values, offsets: offsets && viewAs(Int32Array, offsets) };
   return new Column([new Batch({ length: rows, nullCount, type, ...parts })], type);
 }
 

@@ -3,8 +3,9 @@
 import type { ColumnOptions, ColumnValues, Forms, Value } from '../types.js';
 import { anyReader } from './any.js';
 import { decoder, joinInt128 } from './bytes.js';
+import { type Bytes, type ResultColumn, viewAs } from './packed.js';
 import { DECIMAL_BOUND, decimalNumber, decimalText, exactNumber, type Integer, temporalForm } from './scalars.js';
-import { bit, type ResultColumn } from './wire.js';
+import { bit } from './wire.js';
 
 /** Text is decoded about this many bytes at a time: one call for many rows, and no string near the host's limit. */
 const TEXT_BLOCK_BYTES = 1 << 15;
@@ -24,8 +25,8 @@ export function decimalParts(type: string): [precision: number, scale: number] |
 }
 
 function numbersOf({ form, values }: ResultColumn) {
-  if (form === 'int32') return new Int32Array(values);
-  return form === 'float64' ? new Float64Array(values) : new BigInt64Array(values);
+  if (form === 'int32') return viewAs(Int32Array, values);
+  return form === 'float64' ? viewAs(Float64Array, values) : viewAs(BigInt64Array, values);
 }
 
 export function integerReader(column: ResultColumn): (row: number) => Integer {
@@ -35,9 +36,11 @@ export function integerReader(column: ResultColumn): (row: number) => Integer {
   return (row) => joinInt128(halves[2 * row], halves[2 * row + 1]);
 }
 
-function textReader({ values, offsets }: ResultColumn, end: number): Reader['at'] {
-  const bytes = new Uint8Array(values);
-  const bounds = new Uint32Array(offsets as ArrayBuffer);
+const boundsOf = ({ offsets }: ResultColumn) => viewAs(Uint32Array, offsets as Bytes);
+
+function textReader(column: ResultColumn, end: number): Reader['at'] {
+  const bytes = column.values;
+  const bounds = boundsOf(column);
   let [first, last] = [0, 0];
   let block = '';
   /** Where each row of the block begins in the string, unless the block is ASCII and `bounds` tells. */
@@ -73,7 +76,7 @@ export class ColumnDecoder {
   constructor(column: ResultColumn, rows: number) {
     this.#column = column;
     this.#rows = rows;
-    this.#validity = column.validity && new Uint8Array(column.validity);
+    this.#validity = column.validity;
   }
 
   /** Reads rows before `end`, in rising order. */
@@ -83,7 +86,8 @@ export class ColumnDecoder {
 
   values({ nulls, ...forms }: ColumnOptions): ColumnValues {
     const { at, array, direct } = this.#reader(forms, this.#rows);
-    if (direct && !this.#validity) return direct;
+    // A caller may transfer the array's buffer, so it must hold nothing else.
+    if (direct && !this.#validity) return direct.byteLength === direct.buffer.byteLength ? direct : direct.slice();
     const isTyped = array && (!this.#validity || (nulls !== undefined && array === Float64Array));
     const values = (isTyped ? new array(this.#rows) : new Array(this.#rows)) as Value[];
     const read = this.#orNull(at, nulls ?? null);
@@ -101,12 +105,10 @@ export class ColumnDecoder {
     switch (column.type) {
       case 'null':
         return { at: () => null };
-      case 'boolean': {
-        const bits = new Uint8Array(column.values);
-        return { at: (row) => bit(bits, row) };
-      }
+      case 'boolean':
+        return { at: (row) => bit(column.values, row) };
       case 'double': {
-        const direct = new Float64Array(column.values);
+        const direct = viewAs(Float64Array, column.values);
         return { at: (row) => direct[row], array: Float64Array, direct };
       }
       case 'integer':
@@ -115,11 +117,11 @@ export class ColumnDecoder {
       case 'interval':
         return { at: textReader(column, end) };
       case 'binary': {
-        const bounds = new Uint32Array(column.offsets as ArrayBuffer);
-        return { at: (row) => new Uint8Array(column.values.slice(bounds[row], bounds[row + 1])) };
+        const bounds = boundsOf(column);
+        return { at: (row) => column.values.slice(bounds[row], bounds[row + 1]) };
       }
       case 'any': {
-        const [bounds, read] = [new Uint32Array(column.offsets as ArrayBuffer), anyReader(column.values, forms)];
+        const [bounds, read] = [boundsOf(column), anyReader(column.values, forms)];
         return { at: (row) => read(bounds[row]) };
       }
       case 'date':
@@ -148,7 +150,7 @@ export class ColumnDecoder {
       const { form: width, values } = this.#column;
       this.#isShortDecimal ??=
         width === 'int32' ||
-        (width === 'float64' && new Float64Array(values).every((value) => Math.abs(value) < DECIMAL_BOUND));
+        (width === 'float64' && viewAs(Float64Array, values).every((value) => Math.abs(value) < DECIMAL_BOUND));
     }
     if (form ? form === 'string' : !this.#isShortDecimal) return { at: (row) => decimalText(count(row), scale) };
     return { at: (row) => decimalNumber(count(row), scale), array: Float64Array };

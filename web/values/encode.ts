@@ -122,25 +122,44 @@ export function encodeColumn(
     }
     return { name, type, ...column.finish(), validity: present < rows ? validity.buffer : undefined };
   } catch (error) {
-    if (!(error instanceof QuernError)) throw error;
-    throw new QuernError(error.code, `${place(row)} cannot be used: ${error.message}`);
+    throw blame(error, place(row));
   }
 }
 
-/** Parameters cross as one row. */
-export function encodeParams(params: unknown): Query['params'] {
+/** Says which value an error is about. */
+export function blame(error: unknown, what: string): unknown {
+  return error instanceof QuernError ? new QuernError(error.code, `${what} cannot be used: ${error.message}`) : error;
+}
+
+/** Values that each keep their own type, in one buffer: for each its length, then its bytes as an `any`. */
+export function encodeValues(values: readonly unknown[], place: (index: number) => string): ArrayBuffer {
+  const out = new ByteWriter();
+  let index = 0;
+  try {
+    for (; index < values.length; index++) out.sized(() => writeAny(out, values[index]));
+  } catch (error) {
+    throw blame(error, place(index));
+  }
+  return out.finish();
+}
+
+export function encodeParams(params: unknown): Pick<Query, 'params' | 'names'> | undefined {
   if (params === undefined || params === null) return undefined;
-  const named = !Array.isArray(params);
-  if (named && !isPlainObject(params)) {
+  if (!Array.isArray(params) && !isPlainObject(params)) {
     throw new QuernError('argument', `parameters are an array for ? or an object for $name, not ${show(params)}`);
   }
-  const entries = named ? Object.entries(params) : Array.from(params, (value, index) => [`${index + 1}`, value]);
-  const columns = entries.map(([name, value]) => {
-    if (value === undefined) throw new QuernError('argument', `parameter $${name} is undefined; pass null for a null`);
+  const values = Array.isArray(params) ? params : Object.values(params);
+  if (values.length === 0) return undefined;
+  const names =
+    values === params ? undefined : Object.keys(params).map((name) => checkText("a parameter's name", name));
+  const place = (index: number) => `parameter $${names?.[index] ?? index + 1}`;
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index];
+    if (value === undefined) throw new QuernError('argument', `${place(index)} is undefined; pass null for a null`);
     if (value instanceof AbortSignal) {
       throw new QuernError('argument', 'options come after the parameters, as in db.sql(text, [], { signal })');
     }
-    return encodeColumn(name, [value], 1, () => `parameter $${name}`);
-  });
-  return columns.length > 0 ? { rows: 1, columns, named } : undefined;
+  }
+  const encoded = encodeValues(values, place);
+  return names ? { params: encoded, names } : { params: encoded };
 }

@@ -1,9 +1,9 @@
-// How columns cross between the page and the worker: a few buffers each, laid out as in Arrow and transferred.
+// How columns cross from the page to the worker: a few buffers each, laid out as in Arrow and transferred.
 
 export interface SentColumn {
   name: string;
   type: string;
-  /** Bits for booleans, UTF-8 or bytes with `offsets`, or numbers. From the page, integers have 64 bits. */
+  /** Bits for booleans, UTF-8 or bytes with `offsets`, or numbers. Integers have 64 bits. */
   values: ArrayBuffer;
   /** 32-bit positions in `values`, one more than there are rows. */
   offsets?: ArrayBuffer;
@@ -16,23 +16,13 @@ export interface SentBatch {
   columns: SentColumn[];
 }
 
-/**
- * Integers, decimals (as counts of their last digit), dates (days) and times (microseconds) come in the narrowest of
- * the four number forms that holds the whole column exactly, and are zero where null. Intervals come as text.
- */
-export interface ResultColumn extends SentColumn {
-  form: 'bits' | 'bytes' | 'int32' | 'float64' | 'int64' | 'int128';
-}
+/** A smaller buffer is copied sooner than it is transferred. */
+const TRANSFER_BYTES = 4096;
 
-export interface ResultBatch extends SentBatch {
-  columns: ResultColumn[];
-  rowsScanned: number;
-  bytesRead: number;
-  requests: number;
-}
-
-/** The buffers to transfer with a value, if it is a batch or a piece of bytes. */
+/** The buffers to transfer with a value, if it is a batch, a packed result or a piece of bytes. */
 export function buffersOf(value: unknown): ArrayBuffer[] {
+  if (Array.isArray(value))
+    return value.filter((item) => item instanceof ArrayBuffer && item.byteLength >= TRANSFER_BYTES);
   if (value instanceof Uint8Array) return [value.buffer as ArrayBuffer];
   const buffers: ArrayBuffer[] = [];
   for (const { values, offsets, validity } of (value as Partial<SentBatch> | undefined)?.columns ?? []) {

@@ -5,8 +5,8 @@ import * as single from '../generated/single/engine.js';
 import * as threads from '../generated/threads/engine.js';
 import type { Held } from '../host/storage.js';
 import type { Callback, Method, Methods, Query, Settings, ToWorker } from '../protocol.js';
-import type { Description } from '../types.js';
-import { drive } from './drive.js';
+import type { Attached } from '../types.js';
+import { drive, type Outcome } from './drive.js';
 import type { Environment } from './environment.js';
 import { openIncoming } from './incoming.js';
 import { mentions, Order } from './order.js';
@@ -22,17 +22,21 @@ type Handlers = {
   [M in Method]: (signal: AbortSignal, ...args: Parameters<Methods[M]>) => Promise<ReturnType<Methods[M]>>;
 };
 
+type Call = ToWorker & { kind: 'call' };
+
 interface Running {
   method: Method;
   controller: AbortController;
   done: Promise<void>;
 }
 
+/** The reads that are often over at their first poll. The engine has a method of each name, with these arguments. */
+const SHORT_READS: readonly Method[] = ['sql', 'find', 'findMany'];
+
+const ignore = () => {};
 const everyTable = () => true;
-const tablesOf =
-  ({ text, isTable }: Query) =>
-  (table: string) =>
-    isTable ? table.toLowerCase() === text.toLowerCase() : mentions(text, table);
+const only = (name: string) => (table: string) => table.toLowerCase() === name.toLowerCase();
+const tablesOf = ({ text, isTable }: Query) => (isTable ? only(text) : (table: string) => mentions(text, table));
 
 export class Coordinator {
   readonly #environment: Environment;
@@ -54,21 +58,39 @@ export class Coordinator {
       this.#page.receive(message);
     } else if (message.kind === 'abort') {
       this.#running.get(message.id)?.controller.abort(new QuernError('aborted', 'the call was aborted'));
+    } else if (this.#opened && this.#order.isIdle && SHORT_READS.includes(message.method)) {
+      this.#readAtOnce(message);
     } else {
-      const { id, method, args } = message;
-      const controller = new AbortController();
-      const handle = this.#handlers[method] as (signal: AbortSignal, ...args: unknown[]) => Promise<unknown>;
-      const done = handle(controller.signal, ...args)
-        .then(
-          (value) => this.#page.post({ kind: 'reply', id, value }),
-          (error) => {
-            if (error instanceof WebAssembly.RuntimeError) throw error;
-            this.#page.post({ kind: 'reply', id, error: sendError(error) });
-          },
-        )
-        .then(() => void this.#running.delete(id));
-      this.#running.set(id, { method, controller, done });
+      const handle = this.#handlers[message.method] as (signal: AbortSignal, ...args: unknown[]) => Promise<unknown>;
+      this.#run(message, (signal) => handle(signal, ...message.args));
     }
+  }
+
+  /** A read that never has to wait is answered with no promise and no signal. */
+  #readAtOnce(call: Call): void {
+    const operation = Reflect.apply(this.#engine[call.method as 'sql'], this.#engine, call.args) as single.Operation;
+    const outcome: Outcome<unknown> | undefined = operation.poll(ignore);
+    if (outcome) {
+      const [value, error] = outcome;
+      this.#page.post(error ? { kind: 'reply', id: call.id, error } : { kind: 'reply', id: call.id, value });
+      operation.free();
+    } else {
+      this.#run(call, (signal) => drive(operation, signal));
+    }
+  }
+
+  #run({ id, method }: Call, work: (signal: AbortSignal) => Promise<unknown>): void {
+    const controller = new AbortController();
+    const done = work(controller.signal)
+      .then(
+        (value) => this.#page.post({ kind: 'reply', id, value }),
+        (error) => {
+          if (error instanceof WebAssembly.RuntimeError) throw error;
+          this.#page.post({ kind: 'reply', id, error: sendError(error) });
+        },
+      )
+      .then(() => void this.#running.delete(id));
+    this.#running.set(id, { method, controller, done });
   }
 
   get #state() {
@@ -87,6 +109,18 @@ export class Coordinator {
 
     sql: (signal, query) => this.#order.read(tablesOf(query), signal, () => drive(this.#engine.sql(query), signal)),
 
+    // Until the engine is there to tell, it is safest taken for a write.
+    statement: (signal, query) =>
+      this.#opened?.engine.isWrite(query.text) === false
+        ? this.#handlers.sql(signal, query)
+        : this.#order.write(undefined, signal, () => drive(this.#engine.write(query), signal, true)),
+
+    find: (signal, table, key) =>
+      this.#order.read(only(table), signal, () => drive(this.#engine.find(table, key), signal)),
+
+    findMany: (signal, table, keys) =>
+      this.#order.read(only(table), signal, () => drive(this.#engine.findMany(table, keys), signal)),
+
     explain: (signal, query) =>
       this.#order.read(tablesOf(query), signal, () => drive(this.#engine.explain(query), signal)),
 
@@ -100,14 +134,14 @@ export class Coordinator {
         drive(this.#engine.export(query, options, this.#sink(push, signal)), signal),
       ),
 
-    describe: (signal, text) =>
-      this.#order.read(tablesOf({ text, isTable: true }), signal, () => drive(this.#engine.describe(text), signal)),
+    describe: (signal, table) =>
+      this.#order.read(only(table), signal, () => drive(this.#engine.describe(table, true), signal)),
 
     tables: (signal) => this.#order.read(everyTable, signal, async () => this.#engine.tableNames()),
 
     usage: (signal) =>
       this.#order.read(everyTable, signal, async () => {
-        const describe = (name: string) => drive<Description>(this.#engine.describe(name), signal);
+        const describe = (name: string) => drive<Attached>(this.#engine.describe(name, false), signal);
         const stored = (await Promise.all(this.#engine.tableNames().map(describe))).filter(({ attached }) => !attached);
         return {
           bytes: stored.reduce((sum, { bytes }) => sum + bytes, 0),
@@ -145,6 +179,16 @@ export class Coordinator {
     detach: (signal, table) => this.#order.write(table, signal, () => drive(this.#engine.detach(table), signal, true)),
 
     drop: (signal, table) => this.#order.write(table, signal, () => drive(this.#engine.dropTable(table), signal, true)),
+
+    createIndex: (signal, table, index) =>
+      this.#order.write(table, signal, () => drive(this.#engine.createIndex(table, index), signal, true)),
+
+    dropIndex: (signal, table, index) =>
+      this.#order.write(table, signal, () => drive(this.#engine.dropIndex(table, index), signal, true)),
+
+    // It takes a turn among the writes so that later reads find it done, and no drop overtakes it.
+    preload: (signal, table, level, index) =>
+      this.#order.write(table, signal, () => drive(this.#engine.preload(table, level, index), signal)),
   };
 
   #sink(push: Callback, signal: AbortSignal) {

@@ -1,6 +1,8 @@
 import { receiveError, type SentError } from '../errors.js';
 import type { Operation } from '../generated/single/engine.js';
 
+export type Outcome<T> = [value: T, error?: SentError];
+
 /**
  * Polls an operation of the engine to its end. An abort drops it, unless it `mustFinish`, as a write must to take back
  * what it wrote.
@@ -34,11 +36,12 @@ export function drive<T>(operation: Operation, signal: AbortSignal, mustFinish =
     function poll(): void {
       isQueued = false;
       if (isOver) return;
-      const outcome: { value: T; error?: SentError } | undefined = operation.poll(wake);
+      const outcome: Outcome<T> | undefined = operation.poll(wake);
       if (!outcome) return;
       end();
-      if (outcome.error) reject(receiveError(outcome.error));
-      else resolve(outcome.value);
+      const [value, error] = outcome;
+      if (error) reject(receiveError(error));
+      else resolve(value);
     }
 
     signal.addEventListener('abort', abort);

@@ -28,6 +28,10 @@ export function mentions(sql: string, table: string): boolean {
 export class Order {
   readonly #writes: Write[] = [];
 
+  get isIdle(): boolean {
+    return this.#writes.length === 0;
+  }
+
   write<T>(table: string | undefined, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     const previous = this.#writes.at(-1);
     const outcome = after(previous, signal, work);

@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 
-use js_sys::Function;
+use js_sys::{ArrayBuffer, Function};
 use quern_engine::import::{Progress, import_batches, import_bytes};
 use quern_engine::{Call, Database, DatabaseOptions, Switches};
 use quern_store::Result;
@@ -11,10 +11,12 @@ use quern_store::storage::{Directory, MemoryDirectory};
 use wasm_bindgen::prelude::*;
 use web_sys::FileSystemDirectoryHandle;
 
+use crate::indexes::{self, Description};
 use crate::js::{from_js, to_js};
 use crate::operation::Operation;
-use crate::options::{Description, ImportOptions, ImportReport};
+use crate::options::{ImportOptions, ImportReport};
 use crate::query::{self, Request, Sink};
+use crate::receive::SentBatch;
 use crate::sources::{Attached, Incoming, Pieces, RangeReader};
 use crate::{OpfsDirectory, WorkerHost};
 
@@ -37,7 +39,11 @@ impl Engine {
 }
 
 fn switches(request: &Request) -> Switches {
-    Switches { pruning: request.pruning().unwrap_or(true), threads: request.threads().unwrap_or(true), indexes: None }
+    Switches {
+        pruning: request.pruning().unwrap_or(true),
+        threads: request.threads().unwrap_or(true),
+        indexes: request.indexes(),
+    }
 }
 
 #[wasm_bindgen]
@@ -67,6 +73,25 @@ impl Engine {
 
     pub fn sql(&self, request: Request) -> Operation {
         self.start(switches(&request), |database, call| query::whole(database, request, call))
+    }
+
+    #[wasm_bindgen(js_name = isWrite)]
+    pub fn is_write(&self, text: &str) -> bool {
+        quern_sql::is_write(text)
+    }
+
+    pub fn write(&self, request: Request) -> Operation {
+        let after = Call::new(self.host.clone(), switches(&request));
+        self.start(switches(&request), |database, call| query::write(database, request, call, after))
+    }
+
+    pub fn find(&self, table: String, key: ArrayBuffer) -> Operation {
+        self.start(Switches::default(), |database, call| query::find(database, table, key, call))
+    }
+
+    #[wasm_bindgen(js_name = findMany)]
+    pub fn find_many(&self, table: String, keys: Vec<SentBatch>) -> Operation {
+        self.start(Switches::default(), |database, call| query::find_many(database, table, keys, call))
     }
 
     pub fn stream(&self, request: Request, sink: Sink) -> Operation {
@@ -122,9 +147,32 @@ impl Engine {
         })
     }
 
-    pub fn describe(&self, table: String) -> Operation {
+    #[wasm_bindgen(js_name = createIndex)]
+    pub fn create_index(&self, table: String, options: JsValue) -> Operation {
         self.start(Switches::default(), async move |database, call| {
-            to_js(&Description::of(&*database.table(&table, &call).await?))
+            indexes::create(&database, &table, from_js(options)?, call).await.map(|()| JsValue::UNDEFINED)
+        })
+    }
+
+    #[wasm_bindgen(js_name = dropIndex)]
+    pub fn drop_index(&self, table: String, index: String) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            database.drop_index(&table, &index, call).await.map(|_| JsValue::UNDEFINED)
+        })
+    }
+
+    pub fn preload(&self, table: String, level: &str, index: Option<String>) -> Operation {
+        let level = indexes::preload_level(level);
+        self.start(Switches::default(), async move |database, call| {
+            database.preload(&table, index.as_deref(), level, &call).await.map(JsValue::from)
+        })
+    }
+
+    /// The sizes of indexes may take reads to learn, so they are given only if `with_sizes`.
+    pub fn describe(&self, table: String, with_sizes: bool) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            let table = database.table(&table, &call).await?;
+            to_js(&if with_sizes { Description::with_sizes(&table, &call).await? } else { Description::of(&table) })
         })
     }
 

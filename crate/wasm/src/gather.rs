@@ -1,68 +1,30 @@
-//! Gathers batches into a result: a few JavaScript buffers for each column, which the page takes without a copy.
-//! `web/values/wire.ts` describes them.
+//! Gathers batches into a result, whose columns are as `web/values/packed.ts` describes them.
+
+use std::fmt::Write;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBufferBuilder, NullBufferBuilder, ScalarBuffer};
-use bytemuck::{Pod, cast_slice};
-use js_sys::{ArrayBuffer, Uint8Array};
 use quern_engine::Call;
 use quern_engine::expr::Expr;
 use quern_engine::runtime::Reservation;
-use quern_store::{Batch, Field, Physical, Result, Type, array_bytes, error};
+use quern_store::{Batch, Field, Physical, Result, Type, array_bytes};
 use wasm_bindgen::prelude::*;
 
-use crate::js::object;
+use crate::pack::Pack;
 
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
-#[wasm_bindgen]
-extern "C" {
-    #[wasm_bindgen(extends = Uint8Array, js_name = Uint8Array)]
-    type Bytes;
-    #[wasm_bindgen(constructor, catch, js_class = Uint8Array)]
-    fn allocate(length: f64) -> Result<Bytes, JsValue>;
-    #[wasm_bindgen(method, js_class = Uint8Array, js_name = set)]
-    fn copy_in(this: &Bytes, bytes: &[u8], offset: f64);
-}
-
-/// A JavaScript buffer, filled from front to back.
-struct Output {
-    bytes: Bytes,
-    filled: f64,
-}
-
-impl Output {
-    fn new(count: usize, width: usize) -> Result<Output> {
-        let bytes = Bytes::allocate(count as f64 * width as f64)
-            .map_err(|_| error!(Memory, "the result is too large to hold at once; read it with db.stream"))?;
-        Ok(Output { bytes, filled: 0.0 })
-    }
-
-    fn of(bytes: &[u8]) -> Result<ArrayBuffer> {
-        let mut output = Output::new(bytes.len(), 1)?;
-        output.append(bytes);
-        Ok(output.finish())
-    }
-
-    fn append<T: Pod>(&mut self, values: &[T]) {
-        self.bytes.copy_in(cast_slice(values), self.filled);
-        self.filled += size_of_val(values) as f64;
-    }
-
-    fn finish(self) -> ArrayBuffer {
-        self.bytes.buffer()
-    }
-}
-
-/// The narrowest array that holds every integer of a column.
+/// How a column's values are laid out. Integers take the first that holds them all.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Form {
     Int32,
     Float64,
     Int64,
     Int128,
+    Bits,
+    Bytes,
 }
 
 /// One batch's part of a column. Integers are narrowed while they are in the cache, and are zero where null.
@@ -110,18 +72,16 @@ impl Gather {
     }
 
     pub async fn finish(self, call: &Call) -> Result<JsValue> {
-        let columns = js_sys::Array::new();
-        for column in self.columns {
-            columns.push(&column.finish(self.rows, call).await?);
+        let (mut pack, mut heading, stats) = (Pack::default(), String::new(), call.stats());
+        for number in [self.rows as u64, stats.rows_scanned, stats.bytes_read, stats.requests] {
+            pack.number(number as f64);
         }
-        let stats = call.stats();
-        Ok(object(&[
-            ("rows", &self.rows.into()),
-            ("columns", &columns),
-            ("rowsScanned", &(stats.rows_scanned as f64).into()),
-            ("bytesRead", &(stats.bytes_read as f64).into()),
-            ("requests", &(stats.requests as f64).into()),
-        ]))
+        for column in self.columns {
+            let Field { name, ty } = &column.field;
+            write!(heading, "{ty}:{}:{name}", name.encode_utf16().count()).expect("a string takes any text");
+            column.finish(self.rows, &mut pack, call).await?;
+        }
+        pack.finish(&heading)
     }
 }
 
@@ -147,90 +107,79 @@ impl Column {
         self.pieces.iter().filter_map(|piece| if let Piece::Other(array) = piece { Some(array) } else { None })
     }
 
-    async fn finish(mut self, rows: usize, call: &Call) -> Result<JsValue> {
-        let validity = self.validity.finish().filter(|nulls| nulls.null_count() > 0);
-        let validity = validity.map(|nulls| Output::of(nulls.validity())).transpose()?;
+    async fn finish(mut self, rows: usize, pack: &mut Pack, call: &Call) -> Result<()> {
         let physical = if self.field.ty == Type::Interval { Physical::Text } else { self.field.ty.physical() };
-        let mut offsets = None;
-        let (form, values) = match physical {
-            Physical::Bool => ("bits", self.booleans(rows)?),
-            Physical::Float => ("float64", self.doubles(rows, call).await?),
-            Physical::Int | Physical::Wide => self.integers(rows, call).await?,
-            Physical::Text | Physical::Bytes => {
-                let (bytes, ends) = self.strings(rows, call).await?;
-                offsets = Some(ends);
-                ("bytes", bytes)
-            }
+        let form = match physical {
+            Physical::Bool => Form::Bits,
+            Physical::Float => Form::Float64,
+            Physical::Int | Physical::Wide => self.form,
+            Physical::Text | Physical::Bytes => Form::Bytes,
         };
-        Ok(object(&[
-            ("name", &self.field.name.into()),
-            ("type", &self.field.ty.to_string().into()),
-            ("form", &form.into()),
-            ("values", &values),
-            ("offsets", &offsets.into()),
-            ("validity", &validity.into()),
-        ]))
+        pack.number(f64::from(form as u8));
+        let validity = self.validity.finish().filter(|nulls| nulls.null_count() > 0);
+        pack.part(validity.as_ref().map_or(&[], |nulls| nulls.validity()))?;
+        match form {
+            Form::Bytes => return self.strings(rows, pack, call).await,
+            Form::Bits => self.booleans(rows, pack)?,
+            Form::Int32 => self.numbers(rows, 4, pack, call).await?,
+            Form::Float64 | Form::Int64 => self.numbers(rows, 8, pack, call).await?,
+            Form::Int128 => self.numbers(rows, 16, pack, call).await?,
+        }
+        pack.part(&[])
     }
 
-    fn booleans(&self, rows: usize) -> Result<ArrayBuffer> {
+    fn booleans(&self, rows: usize, pack: &mut Pack) -> Result<()> {
         let mut bits = BooleanBufferBuilder::new(rows);
         self.arrays().for_each(|array| bits.append_buffer(array.as_boolean().values()));
-        Output::of(bits.as_slice())
+        pack.part(bits.as_slice())
     }
 
-    async fn doubles(&self, rows: usize, call: &Call) -> Result<ArrayBuffer> {
-        let mut output = Output::new(rows, 8)?;
-        for array in self.arrays() {
-            output.append(array.as_primitive::<Float64Type>().values());
-            call.breathe().await?;
-        }
-        Ok(output.finish())
-    }
-
-    async fn integers(&self, rows: usize, call: &Call) -> Result<(&'static str, ArrayBuffer)> {
-        let (name, width) = match self.form {
-            Form::Int32 => ("int32", 4),
-            Form::Float64 => ("float64", 8),
-            Form::Int64 => ("int64", 8),
-            Form::Int128 => ("int128", 16),
-        };
-        let mut output = Output::new(rows, width)?;
+    async fn numbers(&self, rows: usize, width: usize, pack: &mut Pack, call: &Call) -> Result<()> {
+        pack.begin(rows, width)?;
         for piece in &self.pieces {
             match piece {
-                Piece::Int32(values) if self.form == Form::Int32 => output.append(values),
-                Piece::Int32(values) => {
-                    self.widen(&values.iter().map(|&value| value.into()).collect::<Vec<_>>(), &mut output)
-                }
-                Piece::Int64(values) => self.widen(values, &mut output),
-                Piece::Int128(values) => output.append(values),
-                Piece::Other(_) => unreachable!("integers are always narrowed"),
+                Piece::Int32(values) if self.form == Form::Int32 => pack.append(values),
+                Piece::Int32(values) => self.widen(&values.iter().map(|&value| value.into()).collect::<Vec<_>>(), pack),
+                Piece::Int64(values) => self.widen(values, pack),
+                Piece::Int128(values) => pack.append(values),
+                Piece::Other(array) => pack.append(array.as_primitive::<Float64Type>().values()),
             }
+            breathe(rows, call).await?;
+        }
+        Ok(())
+    }
+
+    fn widen(&self, values: &[i64], pack: &mut Pack) {
+        match self.form {
+            Form::Float64 => pack.append(&values.iter().map(|&value| value as f64).collect::<Vec<_>>()),
+            Form::Int128 => pack.append(&values.iter().map(|&value| i128::from(value)).collect::<Vec<_>>()),
+            _ => pack.append(values),
+        }
+    }
+
+    async fn strings(&self, rows: usize, pack: &mut Pack, call: &Call) -> Result<()> {
+        pack.begin(self.arrays().map(|array| string_parts(array).0.len()).sum(), 1)?;
+        for array in self.arrays() {
+            pack.append(string_parts(array).0);
             call.breathe().await?;
         }
-        Ok((name, output.finish()))
-    }
-
-    fn widen(&self, values: &[i64], output: &mut Output) {
-        match self.form {
-            Form::Float64 => output.append(&values.iter().map(|&value| value as f64).collect::<Vec<_>>()),
-            Form::Int128 => output.append(&values.iter().map(|&value| i128::from(value)).collect::<Vec<_>>()),
-            Form::Int32 | Form::Int64 => output.append(values),
-        }
-    }
-
-    async fn strings(&self, rows: usize, call: &Call) -> Result<(ArrayBuffer, ArrayBuffer)> {
-        let mut bytes = Output::new(self.arrays().map(|array| string_parts(array).0.len()).sum(), 1)?;
-        let mut offsets = Output::new(rows + 1, 4)?;
-        offsets.append(&[0u32]);
+        pack.begin(rows + 1, 4)?;
+        pack.append(&[0u32]);
+        let mut filled = 0u32;
         for array in self.arrays() {
             let (data, bounds) = string_parts(array);
-            let shift = (bytes.filled as u32).wrapping_sub(bounds[0] as u32);
-            offsets.append(&bounds[1..].iter().map(|&end| shift.wrapping_add(end as u32)).collect::<Vec<_>>());
-            bytes.append(data);
-            call.breathe().await?;
+            let shift = filled.wrapping_sub(bounds[0] as u32);
+            pack.append(&bounds[1..].iter().map(|&end| shift.wrapping_add(end as u32)).collect::<Vec<_>>());
+            filled += data.len() as u32;
+            breathe(rows, call).await?;
         }
-        Ok((bytes.finish(), offsets.finish()))
+        Ok(())
     }
+}
+
+/// Reading the clock is a call into JavaScript, which costs more than copying a few numbers.
+async fn breathe(rows: usize, call: &Call) -> Result<()> {
+    if rows > 1024 { call.breathe().await } else { Ok(()) }
 }
 
 /// The bytes that the rows use, and their offsets, which need not start at zero.

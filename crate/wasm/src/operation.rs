@@ -10,13 +10,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
 use futures::future::LocalBoxFuture;
-use js_sys::Function;
+use js_sys::{Array, Function};
 use quern_engine::Call;
 use quern_engine::runtime::panic_error;
 use quern_store::Result;
 use wasm_bindgen::prelude::*;
 
-use crate::js::{error_to_js, object};
+use crate::js::error_to_js;
 
 thread_local! {
     /// A waker must be `Send` and a JavaScript function is not, so wakers hold a key to this map. Only the
@@ -52,7 +52,7 @@ impl Operation {
 
 #[wasm_bindgen]
 impl Operation {
-    /// Gives `{ value }` or `{ error }` at the end. Until then it gives nothing, and calls `wake` when it is worth
+    /// Gives `[value]` or `[undefined, error]` at the end. Until then it gives nothing, and calls `wake` when it is worth
     /// polling again; `wake` must not poll at once.
     pub fn poll(&mut self, wake: Function) -> JsValue {
         CALLBACKS.with_borrow_mut(|callbacks| callbacks.insert(self.key.0, wake));
@@ -60,8 +60,8 @@ impl Operation {
         let poll = catch_unwind(AssertUnwindSafe(|| self.future.as_mut().poll(&mut Context::from_waker(&waker))));
         match poll.unwrap_or_else(|panic| Poll::Ready(Err(panic_error(panic)))) {
             Poll::Pending => JsValue::UNDEFINED,
-            Poll::Ready(Ok(value)) => object(&[("value", &value)]),
-            Poll::Ready(Err(error)) => object(&[("error", &error_to_js(&error))]),
+            Poll::Ready(Ok(value)) => Array::of1(&value).into(),
+            Poll::Ready(Err(error)) => Array::of2(&JsValue::UNDEFINED, &error_to_js(&error)).into(),
         }
     }
 

@@ -2,7 +2,8 @@
 
 use quern_engine::export::CsvExportOptions;
 use quern_engine::import::{self, BadLines, Imported};
-use quern_engine::{Table, WriteMode};
+use quern_engine::{Arrangement, WriteMode};
+use quern_store::file::Layout;
 use quern_store::{Field, Result};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,9 @@ use serde::{Deserialize, Serialize};
 pub struct ImportOptions {
     append: bool,
     replace: Option<bool>,
+    key: Vec<String>,
+    order_by: Vec<String>,
+    layout: Option<String>,
     source_name: Option<String>,
     format: Option<String>,
     types: Vec<(String, String)>,
@@ -34,7 +38,11 @@ impl ImportOptions {
                 (false, Some(true)) => WriteMode::Replace,
                 (false, _) => WriteMode::Create,
             },
-            arrangement: Default::default(),
+            arrangement: Arrangement {
+                key: self.key,
+                order_by: self.order_by,
+                layout: self.layout.map(|layout| if layout == "row" { Layout::Row } else { Layout::Column }),
+            },
             source: self.source_name,
             format: self.format,
             types: self.types.into_iter().map(field).collect::<Result<_>>()?,
@@ -68,34 +76,13 @@ impl ExportOptions {
 }
 
 #[derive(Serialize)]
-struct Column {
+pub struct Column {
     name: String,
     r#type: String,
 }
 
-fn columns(fields: &[Field]) -> Vec<Column> {
+pub fn columns(fields: &[Field]) -> Vec<Column> {
     fields.iter().map(|field| Column { name: field.name.clone(), r#type: field.ty.to_string() }).collect()
-}
-
-#[derive(Serialize)]
-pub struct Description {
-    name: String,
-    rows: u64,
-    columns: Vec<Column>,
-    bytes: u64,
-    attached: bool,
-}
-
-impl Description {
-    pub fn of(table: &Table) -> Description {
-        Description {
-            name: table.name().to_owned(),
-            rows: table.rows(),
-            columns: columns(table.fields()),
-            bytes: table.bytes(),
-            attached: table.is_attached(),
-        }
-    }
 }
 
 #[derive(Serialize)]

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use js_sys::{Promise, Uint8Array};
+use js_sys::{ArrayBuffer, Promise, Uint8Array};
 use quern_engine::export::CsvExport;
 use quern_engine::plan::Plan;
 use quern_engine::{Call, Cursor, Database, DatabaseOptions, Table, WriteMode};
-use quern_sql::Query;
+use quern_sql::{Params, Query};
 use quern_store::storage::MemoryDirectory;
-use quern_store::{Field, Result};
+use quern_store::{Batch, Field, Result, bail};
 use wasm_bindgen::prelude::*;
 
 use crate::gather::Gather;
 use crate::js::{from_js, settle};
 use crate::options::ExportOptions;
-use crate::receive::{SentBatch, receive_params};
+use crate::receive::{SentBatch, receive, receive_values};
 
 const RESULT: &str = "the result, which db.stream would give in batches,";
 
@@ -27,13 +27,17 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     fn text(this: &Request) -> String;
     #[wasm_bindgen(method, getter)]
-    fn params(this: &Request) -> Option<SentBatch>;
+    fn params(this: &Request) -> Option<ArrayBuffer>;
+    #[wasm_bindgen(method, getter)]
+    fn names(this: &Request) -> Option<Vec<String>>;
     #[wasm_bindgen(method, getter, js_name = isTable)]
     fn is_table(this: &Request) -> bool;
     #[wasm_bindgen(method, getter)]
     pub fn pruning(this: &Request) -> Option<bool>;
     #[wasm_bindgen(method, getter)]
     pub fn threads(this: &Request) -> Option<bool>;
+    #[wasm_bindgen(method, getter)]
+    pub fn indexes(this: &Request) -> Option<bool>;
 
     /// Takes a piece to the page, and resolves when the page wants the next.
     #[wasm_bindgen(typescript_type = "{ push(piece: never): Promise<unknown> }")]
@@ -42,9 +46,17 @@ extern "C" {
     fn push(this: &Sink, piece: &JsValue) -> Promise;
 }
 
+fn params(request: &Request) -> Result<Params> {
+    let Some(sent) = request.params() else { return Ok(Params::None) };
+    let values = receive_values(&sent)?;
+    Ok(match request.names() {
+        Some(names) => Params::Named(names.into_iter().zip(values).collect()),
+        None => Params::Positional(values),
+    })
+}
+
 async fn plan(database: &Database, request: &Request, call: &Rc<Call>) -> Result<Query> {
-    let params = receive_params(request.params().as_ref())?;
-    let mut query = quern_sql::plan(database, &request.text(), &params, call).await?;
+    let mut query = quern_sql::plan(database, &request.text(), &params(request)?, call).await?;
     rename_repeats(&mut query.fields, str::to_owned);
     Ok(query)
 }
@@ -71,8 +83,42 @@ pub async fn explain(database: Database, request: Request, call: Rc<Call>) -> Re
 }
 
 pub async fn whole(database: Database, request: Request, call: Rc<Call>) -> Result<JsValue> {
-    let Query { plan, fields } = plan(&database, &request, &call).await?;
-    let mut cursor = Cursor::open(&database, plan, call.clone())?;
+    result(&database, plan(&database, &request, &call).await?, call).await
+}
+
+/// `after` is for what follows the commit, which an abort must not turn into a failure.
+pub async fn write(database: Database, request: Request, call: Rc<Call>, after: Rc<Call>) -> Result<JsValue> {
+    let mut query = quern_sql::run(&database, &request.text(), &params(&request)?, &call).await?;
+    rename_repeats(&mut query.fields, str::to_owned);
+    result(&database, query, after).await
+}
+
+pub async fn find(database: Database, name: String, key: ArrayBuffer, call: Rc<Call>) -> Result<JsValue> {
+    let (table, key) = (database.table(&name, &call).await?, receive_values(&key)?);
+    let order = table.order();
+    if !order.is_key {
+        bail!(Argument, "table \"{name}\" has no key; import it with the option key, or use SQL");
+    }
+    if key.len() != order.columns.len() {
+        let columns: Vec<String> = order.columns.iter().map(|&column| table.field(column).name).collect();
+        bail!(
+            Argument,
+            "find takes one value for each column of the key of table \"{name}\" ({}), but got {}; findMany takes prefixes",
+            columns.join(", "),
+            key.len()
+        );
+    }
+    let (fields, columns) = key.iter().map(|(value, ty)| (Field::new("", *ty), value.repeat(ty.physical(), 1))).unzip();
+    result(&database, quern_sql::find(table, &[(fields, Batch::new(columns, 1))])?, call).await
+}
+
+pub async fn find_many(database: Database, name: String, keys: Vec<SentBatch>, call: Rc<Call>) -> Result<JsValue> {
+    let (table, keys) = (database.table(&name, &call).await?, keys.iter().map(receive).collect::<Result<Vec<_>>>()?);
+    result(&database, quern_sql::find(table, &keys)?, call).await
+}
+
+async fn result(database: &Database, Query { plan, fields }: Query, call: Rc<Call>) -> Result<JsValue> {
+    let mut cursor = Cursor::open(database, plan, call.clone())?;
     let mut gather = Gather::new(&fields, database.memory().reservation(RESULT));
     while let Some(batch) = cursor.next().await? {
         gather.push(&batch)?;

@@ -1,13 +1,15 @@
-//! Columns from JavaScript: rows to import, and parameters. `web/values/wire.ts` describes the buffers.
+//! Columns from JavaScript: rows to import, keys and parameters. `web/values/wire.ts` describes the buffers.
 
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryArray, BooleanArray, Decimal128Array, Float64Array, Int64Array, StringArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use js_sys::{ArrayBuffer, Uint8Array};
-use quern_sql::Params;
+use quern_formats::any::Any;
 use quern_store::{Batch, Field, Physical, Result, Type, Value, bail};
 use wasm_bindgen::prelude::*;
+
+const HUGE_INTEGER: Type = Type::Decimal { precision: Type::MAX_PRECISION, scale: 0 };
 
 #[wasm_bindgen]
 extern "C" {
@@ -17,9 +19,6 @@ extern "C" {
     fn rows(this: &SentBatch) -> usize;
     #[wasm_bindgen(method, getter)]
     fn columns(this: &SentBatch) -> Vec<SentColumn>;
-    /// Set on parameters that go by name.
-    #[wasm_bindgen(method, getter)]
-    fn named(this: &SentBatch) -> bool;
 
     type SentColumn;
     #[wasm_bindgen(method, getter)]
@@ -41,17 +40,26 @@ pub fn receive(batch: &SentBatch) -> Result<(Vec<Field>, Batch)> {
     Ok((fields, Batch::new(arrays, rows)))
 }
 
-/// Parameters come as one row.
-pub fn receive_params(sent: Option<&SentBatch>) -> Result<Params> {
-    let Some(sent) = sent else { return Ok(Params::None) };
-    let (fields, batch) = receive(sent)?;
-    let pairs = fields.into_iter().zip(&batch.columns);
-    let params = pairs.map(|(field, array)| (field.name, (Value::at(array, 0), field.ty)));
-    Ok(if sent.named() {
-        Params::Named(params.collect())
-    } else {
-        Params::Positional(params.map(|(_, param)| param).collect())
-    })
+/// Parameters, or the parts of a key: each is its length, then its bytes as a value of the type `any`.
+pub fn receive_values(sent: &ArrayBuffer) -> Result<Vec<(Value, Type)>> {
+    let sent = Uint8Array::new(sent).to_vec();
+    let (mut rest, mut values) = (&sent[..], Vec::new());
+    while let Some((length, tail)) = rest.split_first_chunk() {
+        let bytes;
+        (bytes, rest) = tail.split_at(u32::from_le_bytes(*length) as usize);
+        values.push(match Any::decode(bytes)? {
+            Any::Null => (Value::Null, Type::Null),
+            Any::Boolean(value) => (Value::Bool(value), Type::Boolean),
+            Any::Integer(value) => (Value::Int(value), Type::Integer),
+            Any::Double(value) => (Value::Float(value), Type::Double),
+            Any::Decimal { value, scale: 0 } => (Value::Wide(value), HUGE_INTEGER),
+            Any::Text(text) => (Value::Text(text.into()), Type::Text),
+            Any::Binary(bytes) => (Value::Bytes(bytes.into()), Type::Binary),
+            Any::Timestamp(micros) => (Value::Int(micros), Type::Timestamp),
+            _ => (Value::Bytes(bytes.into()), Type::Any),
+        });
+    }
+    Ok(values)
 }
 
 fn receive_column(column: &SentColumn, rows: usize) -> Result<(Field, ArrayRef)> {
@@ -60,7 +68,7 @@ fn receive_column(column: &SentColumn, rows: usize) -> Result<(Field, ArrayRef)>
         "boolean" => Type::Boolean,
         "integer" => Type::Integer,
         "double" => Type::Double,
-        "decimal(38,0)" => Type::Decimal { precision: Type::MAX_PRECISION, scale: 0 },
+        "decimal(38,0)" => HUGE_INTEGER,
         "text" => Type::Text,
         "binary" => Type::Binary,
         "timestamp" => Type::Timestamp,

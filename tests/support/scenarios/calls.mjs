@@ -123,9 +123,7 @@ export default {
   async 'unknown, wrong and later options are refused by name'(db) {
     await refused(db.import('t', ids(1), { replase: true }), 'argument', /"replase".*replace/);
     await refused(db.import('t', ids(1), { replace: 'yes' }), 'argument', /"replace".*true or false/);
-    for (const name of ['key', 'orderBy', 'layout', 'zoneBy']) {
-      await refused(db.import('t', ids(1), { [name]: ['id'] }), 'unsupported', new RegExp(name));
-    }
+    await refused(db.import('t', ids(1), { zoneBy: 'id' }), 'unsupported', /zoneBy/);
     await refused(db.sql('select 1', { signal: AbortSignal.abort() }), 'argument', /after the parameters/);
     await refused(db.stream('select 1', [], { prune: false }).next(), 'argument', /"prune"/);
     same(await db.tables(), []);

@@ -1,7 +1,8 @@
 // Checks of the public API that hold on every host. Each is given a new, empty database.
 
 import calls from './calls.mjs';
+import indexes from './indexes.mjs';
 import sources from './sources.mjs';
 import values from './values.mjs';
 
-export const scenarios = { ...values, ...sources, ...calls };
+export const scenarios = { ...values, ...sources, ...calls, ...indexes };

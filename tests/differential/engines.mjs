@@ -1,0 +1,29 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+
+/** The seeds to run: those of QUERN_SEEDS, such as 100-140, or else the first `count`. */
+export function seeds(count) {
+  const [first, last = first] = (process.env.QUERN_SEEDS ?? `0-${count - 1}`).split('-').map(Number);
+  return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+}
+
+export async function connectDuckDb() {
+  return (await DuckDBInstance.create(':memory:', { threads: '1' })).connect();
+}
+
+export const typesOf = (columns) => Object.fromEntries(columns.map(({ name, type }) => [name, type]));
+
+/** Makes DuckDB's table `t` anew. */
+export async function loadDuckDb(duckdb, columns, csv) {
+  const folder = await mkdtemp(join(tmpdir(), 'quern-differential-'));
+  const file = join(folder, 't.csv');
+  try {
+    await writeFile(file, csv);
+    await duckdb.run(`create or replace table t (${columns.map(({ name, type }) => `${name} ${type}`).join(', ')})`);
+    await duckdb.run(`copy t from '${file}' (header, auto_detect false, allow_quoted_nulls false)`);
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}
