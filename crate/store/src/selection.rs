@@ -100,8 +100,10 @@ impl Mask {
         let (mut positions, mut found) = (vec![0u16; count + 8], 0);
         for (index, &byte) in bytemuck::cast_slice::<_, u8>(&self.0).iter().enumerate() {
             // Adding to a word adds to its four positions, none of which can carry into the next.
-            let ([low, high], first) = (bytemuck::cast::<_, [u64; 2]>(POSITIONS[byte as usize]), index as u64 * 0x0008_0008_0008_0008);
-            *positions[found..].first_chunk_mut::<8>().expect("eight are spare") = bytemuck::cast([low + first, high + first]);
+            let ([low, high], first) =
+                (bytemuck::cast::<_, [u64; 2]>(POSITIONS[byte as usize]), index as u64 * 0x0008_0008_0008_0008);
+            *positions[found..].first_chunk_mut::<8>().expect("eight are spare") =
+                bytemuck::cast([low + first, high + first]);
             found += byte.count_ones() as usize;
         }
         positions.truncate(count);

@@ -145,17 +145,24 @@ impl Pattern {
     /// The texts in lower case, as far as this pattern can tell. Only two letters outside ASCII have one inside it.
     fn lowered(&self, texts: &StringArray) -> (Vec<i32>, Vec<u8>) {
         let strings = Strings::of(texts);
-        let matters = |(ascii, other): (char, &str)| self.literals().any(|text| text.contains(ascii)) && memmem::find(strings.bytes(), other.as_bytes()).is_some();
+        let matters = |(ascii, other): (char, &str)| {
+            self.literals().any(|text| text.contains(ascii))
+                && memmem::find(strings.bytes(), other.as_bytes()).is_some()
+        };
         if !self.literals().all(str::is_ascii) || [('i', "\u{130}"), ('k', "\u{212a}")].into_iter().any(matters) {
             return change_case(texts, false);
         }
-        (strings.offsets.iter().map(|end| end - strings.offsets[0]).collect(), change_ascii_case(strings.bytes(), false))
+        (
+            strings.offsets.iter().map(|end| end - strings.offsets[0]).collect(),
+            change_ascii_case(strings.bytes(), false),
+        )
     }
 
     /// Which texts match. The bits of nulls mean nothing.
     pub fn select(&self, texts: &StringArray) -> BooleanBuffer {
         let lowered = self.insensitive.then(|| self.lowered(texts));
-        let (offsets, bytes) = lowered.as_ref().map_or((texts.value_offsets(), texts.value_data()), |(offsets, bytes)| (offsets, bytes));
+        let (offsets, bytes) =
+            lowered.as_ref().map_or((texts.value_offsets(), texts.value_data()), |(offsets, bytes)| (offsets, bytes));
         let text = |row: usize| &bytes[offsets[row] as usize..offsets[row + 1] as usize];
         if let [first, last] = &self.segments[..]
             && let (Some(prefix), Some(suffix)) = (first.as_plain(), last.as_plain())

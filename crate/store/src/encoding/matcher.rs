@@ -56,7 +56,11 @@ fn filled<T: Clone, const N: usize>(value: T) -> Box<[T; N]> {
 
 impl Matcher {
     pub fn new(symbols: &Symbols) -> Matcher {
-        let with_length = |wanted: fn(u8) -> bool| symbols.iter().filter(move |&(_, word, length)| wanted(length) && !word.to_le_bytes()[..length.into()].contains(&0));
+        let with_length = |wanted: fn(u8) -> bool| {
+            symbols
+                .iter()
+                .filter(move |&(_, word, length)| wanted(length) && !word.to_le_bytes()[..length.into()].contains(&0))
+        };
         let mut singles = [step(ESCAPE_CODE, 1, 2); 256];
         with_length(|length| length == 1).for_each(|(code, word, _)| singles[word as usize] = step(code, 1, 1));
         singles[0] = END;
@@ -67,9 +71,12 @@ impl Matcher {
         // Of a few hash functions, the one under which fewest symbols displace another.
         let homes = |multiplier: &u32| {
             let mut taken = [false; 1 << LONG_BITS];
-            with_length(|length| length > 2).filter(|&(_, word, _)| !std::mem::replace(&mut taken[home(word, *multiplier)], true)).count()
+            with_length(|length| length > 2)
+                .filter(|&(_, word, _)| !std::mem::replace(&mut taken[home(word, *multiplier)], true))
+                .count()
         };
-        let multiplier = (1..100u64).map(|seed| (super::mix(super::mix(seed)) >> 32) as u32 | 1).max_by_key(homes).unwrap_or(1);
+        let multiplier =
+            (1..100u64).map(|seed| (super::mix(super::mix(seed)) >> 32) as u32 | 1).max_by_key(homes).unwrap_or(1);
         // No shifted word has its low bit set, so an empty place matches nothing.
         let mut long: Box<[Long; 1 << LONG_BITS]> = filled(Long { word: 1, unused_bits: 63, step: 0 });
         for (code, word, length) in with_length(|length| length > 2) {

@@ -15,19 +15,26 @@ impl Symbols {
     pub fn train(sample: Strings) -> Symbols {
         let trained = Compressor::train(&(0..sample.count()).map(|row| sample.get(row)).collect());
         let mut symbols = Symbols { words: [0; 256], lengths: [0; 256] };
-        for (code, (symbol, &length)) in trained.symbol_table().iter().zip(trained.symbol_lengths()).take(trained.n_symbols()).enumerate() {
-            (symbols.words[code], symbols.lengths[code]) = (word_at(&symbol.to_u64().to_le_bytes(), 0, length.into()), length);
+        for (code, (symbol, &length)) in
+            trained.symbol_table().iter().zip(trained.symbol_lengths()).take(trained.n_symbols()).enumerate()
+        {
+            (symbols.words[code], symbols.lengths[code]) =
+                (word_at(&symbol.to_u64().to_le_bytes(), 0, length.into()), length);
         }
         symbols
     }
 
     /// Each symbol's code, bytes and length.
     pub(super) fn iter(&self) -> impl Iterator<Item = (u8, u64, u8)> {
-        (0..ESCAPE_CODE).map(|code| (code, self.words[usize::from(code)], self.lengths[usize::from(code)])).take_while(|symbol| symbol.2 > 0)
+        (0..ESCAPE_CODE)
+            .map(|code| (code, self.words[usize::from(code)], self.lengths[usize::from(code)]))
+            .take_while(|symbol| symbol.2 > 0)
     }
 
     pub fn write(&self, out: &mut Writer) {
-        out.list(&self.iter().collect::<Vec<_>>(), |&(_, word, length), out| out.bytes(&word.to_le_bytes()[..length.into()]));
+        out.list(&self.iter().collect::<Vec<_>>(), |&(_, word, length), out| {
+            out.bytes(&word.to_le_bytes()[..length.into()])
+        });
     }
 
     pub fn read(input: &mut Reader) -> Result<Symbols> {

@@ -35,7 +35,8 @@ impl Compression {
         let mut best = if lz4 < raw - raw / 8 { (Compression::Lz4, lz4) } else { (Compression::Plain, raw) };
         // A symbol table takes up to 2 KB and a millisecond to train.
         if !has_zero_byte && raw > 4096 {
-            let (symbols, mut codes) = (Box::new(Symbols::train(sample)), StringsBuilder::with_capacity(run.count(), 0));
+            let (symbols, mut codes) =
+                (Box::new(Symbols::train(sample)), StringsBuilder::with_capacity(run.count(), 0));
             let matcher = Matcher::new(&symbols);
             matcher.compress(run, &mut Vec::new(), &mut codes);
             // FSST reads one string without its neighbours, which is worth a fifth more space than LZ4.

@@ -41,12 +41,25 @@ pub struct Accumulator {
 enum States {
     Count(Vec<i64>),
     /// The sum modulo 2^64, and how many times 2^64 it is above that. The second is seldom touched.
-    IntegerSum { low: Vec<i64>, carries: Vec<i64> },
+    IntegerSum {
+        low: Vec<i64>,
+        carries: Vec<i64>,
+    },
     DoubleSum(Vec<f64>),
     /// The least of integers that sort as the values do, with every bit flipped for a maximum.
-    Least { flip: i64, keys: Vec<i64> },
-    WideLeast { flip: i128, keys: Vec<i128> },
-    TextExtreme { wanted: Ordering, values: Vec<Vec<u8>>, bytes: usize },
+    Least {
+        flip: i64,
+        keys: Vec<i64>,
+    },
+    WideLeast {
+        flip: i128,
+        keys: Vec<i128>,
+    },
+    TextExtreme {
+        wanted: Ordering,
+        values: Vec<Vec<u8>>,
+        bytes: usize,
+    },
 }
 
 impl<'a> Groups<'a> {
@@ -65,7 +78,8 @@ impl Input {
     }
 
     pub fn pick(&self, rows: &[u32]) -> Result<Input> {
-        let bits = |valid: &NullBuffer| BooleanBuffer::collect_bool(rows.len(), |i| valid.is_valid(rows[i] as usize)).into();
+        let bits =
+            |valid: &NullBuffer| BooleanBuffer::collect_bool(rows.len(), |i| valid.is_valid(rows[i] as usize)).into();
         let values = self.values.as_ref().map(|values| quern_store::take(values, rows, None)).transpose()?;
         Ok(Input { values, valid: self.valid.as_ref().map(bits) })
     }
@@ -76,7 +90,8 @@ impl Input {
 fn each_valid(valid: Option<&NullBuffer>, offset: usize, rows: usize, mut visit: impl FnMut(usize)) {
     let Some(valid) = valid else { return (0..rows).for_each(visit) };
     let bits = valid.inner();
-    for (first, mut word) in (0..).step_by(64).zip(bits.inner().bit_chunks(bits.offset() + offset, rows).iter_padded()) {
+    for (first, mut word) in (0..).step_by(64).zip(bits.inner().bit_chunks(bits.offset() + offset, rows).iter_padded())
+    {
         while word != 0 {
             visit(first + word.trailing_zeros() as usize);
             word &= word - 1;
@@ -113,7 +128,9 @@ fn fold<State: Copy, T: Copy>(
 fn count(counts: &mut [i64], groups: Groups, Input { values, valid }: &Input) {
     let partials = values.as_ref().map(|values| values.as_primitive::<Int64Type>().values());
     match (groups, partials) {
-        (Groups::Single { group, rows }, None) => counts[group] += (rows - valid.as_ref().map_or(0, NullBuffer::null_count)) as i64,
+        (Groups::Single { group, rows }, None) => {
+            counts[group] += (rows - valid.as_ref().map_or(0, NullBuffer::null_count)) as i64
+        }
         (Groups::Single { group, .. }, Some(partials)) => counts[group] += partials.iter().sum::<i64>(),
         (Groups::Listed { groups, offset }, None) => {
             each_valid(valid.as_ref(), offset, groups.len(), |row| counts[groups[row] as usize] += 1)
@@ -141,9 +158,11 @@ impl Accumulator {
             (Function::Sum, _) => States::IntegerSum { low: Vec::new(), carries: Vec::new() },
             (Function::Avg, _) => unreachable!("the optimiser lowers avg"),
             (_, Physical::Wide) => States::WideLeast { flip: -i128::from(is_max), keys: Vec::new() },
-            (_, Physical::Text | Physical::Bytes) => {
-                States::TextExtreme { wanted: if is_max { Ordering::Greater } else { Ordering::Less }, values: Vec::new(), bytes: 0 }
-            }
+            (_, Physical::Text | Physical::Bytes) => States::TextExtreme {
+                wanted: if is_max { Ordering::Greater } else { Ordering::Less },
+                values: Vec::new(),
+                bytes: 0,
+            },
             _ => States::Least { flip: -i64::from(is_max), keys: Vec::new() },
         };
         let mut accumulator = Accumulator { states, seen: Vec::new() };
@@ -209,14 +228,20 @@ impl Accumulator {
             }
             States::DoubleSum(sums) => fold((sums, seen), groups, (doubles(), valid), |sum, value, _| sum + value),
             &mut States::Least { flip, ref mut keys } => match Physical::of(values()) {
-                Physical::Int => fold((keys, seen), groups, (integers(), valid), |least, value, _| least.min(value ^ flip)),
-                Physical::Float => fold((keys, seen), groups, (doubles(), valid), |least, value, _| least.min(double_key(value) ^ flip)),
+                Physical::Int => {
+                    fold((keys, seen), groups, (integers(), valid), |least, value, _| least.min(value ^ flip))
+                }
+                Physical::Float => fold((keys, seen), groups, (doubles(), valid), |least, value, _| {
+                    least.min(double_key(value) ^ flip)
+                }),
                 _ => {
                     let bits: Vec<bool> = values().as_boolean().values().iter().collect();
                     fold((keys, seen), groups, (&bits, valid), |least, value, _| least.min(i64::from(value) ^ flip));
                 }
             },
-            States::WideLeast { flip, keys } => fold((keys, seen), groups, (wides(), valid), |least, value, _| least.min(value ^ *flip)),
+            States::WideLeast { flip, keys } => {
+                fold((keys, seen), groups, (wides(), valid), |least, value, _| least.min(value ^ *flip))
+            }
             States::TextExtreme { wanted, values: extremes, bytes } => {
                 let strings = Strings::of(values());
                 let (listed, single, offset, rows) = match groups {
@@ -224,7 +249,8 @@ impl Accumulator {
                     Groups::Single { group, rows } => (&[][..], group, 0, rows),
                 };
                 each_valid(valid, offset, rows, |row| {
-                    let (group, value) = (listed.get(row).map_or(single, |&group| group as usize), strings.get(offset + row));
+                    let (group, value) =
+                        (listed.get(row).map_or(single, |&group| group as usize), strings.get(offset + row));
                     if !std::mem::replace(&mut seen[group], true) || compare(value, &extremes[group]) == *wanted {
                         *bytes -= extremes[group].capacity();
                         value.clone_into(&mut extremes[group]);
@@ -239,13 +265,17 @@ impl Accumulator {
     /// The results for some groups, in the given type.
     pub fn finish(&self, groups: &[u32], ty: Type) -> Result<ArrayRef> {
         let is_seen = |index: usize| self.seen.get(groups[index] as usize).is_none_or(|seen| *seen);
-        let nulls = (!(0..groups.len()).all(is_seen)).then(|| BooleanBuffer::collect_bool(groups.len(), is_seen).into());
+        let nulls =
+            (!(0..groups.len()).all(is_seen)).then(|| BooleanBuffer::collect_bool(groups.len(), is_seen).into());
         let groups = groups.iter().map(|&group| group as usize);
         Ok(match (&self.states, ty.physical()) {
             (States::Count(counts), _) => Arc::new(Int64Array::from_iter_values(groups.map(|group| counts[group]))),
             (States::IntegerSum { low, carries }, Physical::Int) => {
                 if groups.clone().any(|group| carries[group] != 0) {
-                    bail!(Overflow, "a sum does not fit in a 64-bit integer; cast its argument to decimal(38,0) or double");
+                    bail!(
+                        Overflow,
+                        "a sum does not fit in a 64-bit integer; cast its argument to decimal(38,0) or double"
+                    );
                 }
                 Arc::new(Int64Array::new(groups.map(|group| low[group]).collect(), nulls))
             }
@@ -256,7 +286,9 @@ impl Accumulator {
                 }
                 Arc::new(Decimal128Array::new(sums.into(), nulls))
             }
-            (States::DoubleSum(sums), _) => Arc::new(Float64Array::new(groups.map(|group| sums[group]).collect(), nulls)),
+            (States::DoubleSum(sums), _) => {
+                Arc::new(Float64Array::new(groups.map(|group| sums[group]).collect(), nulls))
+            }
             (States::Least { flip, keys }, physical) => {
                 let keys = groups.map(|group| keys[group] ^ flip);
                 match physical {
@@ -265,7 +297,9 @@ impl Accumulator {
                     _ => Arc::new(Int64Array::new(keys.collect(), nulls)),
                 }
             }
-            (States::WideLeast { flip, keys }, _) => Arc::new(Decimal128Array::new(groups.map(|group| keys[group] ^ flip).collect(), nulls)),
+            (States::WideLeast { flip, keys }, _) => {
+                Arc::new(Decimal128Array::new(groups.map(|group| keys[group] ^ flip).collect(), nulls))
+            }
             (States::TextExtreme { values, .. }, physical) => {
                 let mut strings = StringsBuilder::with_capacity(groups.len(), 0);
                 groups.for_each(|group| strings.push(&values[group], 0, values[group].len()));

@@ -82,7 +82,13 @@ impl Grouper {
     }
 
     /// Adds some rows of `keys` and `inputs`. [`Grouper::account`] must follow before long.
-    pub fn add_keyed(&mut self, keys: &Keys, rows: Range<usize>, inputs: &[Input], groups: &mut Vec<u32>) -> Result<()> {
+    pub fn add_keyed(
+        &mut self,
+        keys: &Keys,
+        rows: Range<usize>,
+        inputs: &[Input],
+        groups: &mut Vec<u32>,
+    ) -> Result<()> {
         self.table.number(keys, rows.clone(), groups);
         for (accumulator, input) in self.accumulators.iter_mut().zip(inputs) {
             accumulator.resize(self.table.groups());
@@ -114,4 +120,3 @@ impl Grouper {
         spec.finished(self.table.into_keys(&spec.kinds)?, &self.accumulators, &(0..rows as u32).collect::<Vec<_>>())
     }
 }
-

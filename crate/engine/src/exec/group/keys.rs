@@ -93,7 +93,13 @@ impl Keys {
             }));
         }
         let starts = if self.width.is_some() { Vec::new() } else { starts };
-        Keys { words, starts, width: self.width, hashes: rows().map(|row| self.hashes[row]).collect(), cursors: Vec::new() }
+        Keys {
+            words,
+            starts,
+            width: self.width,
+            hashes: rows().map(|row| self.hashes[row]).collect(),
+            cursors: Vec::new(),
+        }
     }
 
     pub fn fill(&mut self, columns: &[ArrayRef], rows: usize) {
@@ -129,7 +135,9 @@ impl Keys {
             }
         }
         let words = &self.words[..];
-        self.hashes.extend(self.starts.iter().zip(&self.starts[1..]).map(|(&start, &end)| hash(&words[start as usize..end as usize])));
+        self.hashes.extend(
+            self.starts.iter().zip(&self.starts[1..]).map(|(&start, &end)| hash(&words[start as usize..end as usize])),
+        );
     }
 
     /// Works out where each key starts, and points the cursors there.

@@ -57,7 +57,8 @@ pub enum Remainder {
 
 impl SharedGrouper {
     pub fn new(spec: Spec) -> SharedGrouper {
-        let (whole, partitions) = (Mutex::new(Some(Grouper::new(&spec, 0))), (0..PARTITIONS).map(|_| Mutex::new(None)).collect());
+        let (whole, partitions) =
+            (Mutex::new(Some(Grouper::new(&spec, 0))), (0..PARTITIONS).map(|_| Mutex::new(None)).collect());
         SharedGrouper { spec, whole, partitions, backlog: Mutex::default(), expected: AtomicUsize::new(0) }
     }
 
@@ -112,12 +113,19 @@ impl SharedGrouper {
         order.iter_mut().for_each(|row| *row += first as u32);
         let inputs = rows.inputs.iter().map(|input| input.pick(&order)).collect::<Result<Vec<_>>>()?;
         let values: usize = inputs.iter().filter_map(|input| input.values.as_deref()).map(array_bytes).sum();
-        let (bytes, mut reservation) = (size_of::<Block>() + keys.memory_bytes() + values, self.spec.memory.reservation("the grouping"));
+        let (bytes, mut reservation) =
+            (size_of::<Block>() + keys.memory_bytes() + values, self.spec.memory.reservation("the grouping"));
         reservation.grow(bytes)?;
         Ok((Block { keys, inputs, starts, _reservation: reservation }, bytes))
     }
 
-    fn add_wave(&self, grouper: &mut Option<Grouper>, partition: usize, wave: &[Block], groups: &mut Vec<u32>) -> Result<()> {
+    fn add_wave(
+        &self,
+        grouper: &mut Option<Grouper>,
+        partition: usize,
+        wave: &[Block],
+        groups: &mut Vec<u32>,
+    ) -> Result<()> {
         let grouper = grouper.get_or_insert_with(|| Grouper::new(&self.spec, self.expected.load(Relaxed)));
         let rows = |block: &Block| block.starts[partition] as usize..block.starts[partition + 1] as usize;
         if wave.iter().map(|block| rows(block).len()).sum::<usize>() > grouper.groups() / 4 {
@@ -138,7 +146,8 @@ impl SharedGrouper {
         }
         let mut backlog = std::mem::take(&mut *lock(&self.backlog));
         backlog.seal();
-        let waiting = |partition| backlog.waves.iter().filter(move |(_, next)| *next <= partition).map(|(wave, _)| wave.clone());
+        let waiting =
+            |partition| backlog.waves.iter().filter(move |(_, next)| *next <= partition).map(|(wave, _)| wave.clone());
         (0..PARTITIONS).map(|partition| Remainder::Partition(partition, waiting(partition).collect())).collect()
     }
 

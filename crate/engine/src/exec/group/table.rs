@@ -66,9 +66,12 @@ impl GroupTable {
             *group = loop {
                 let slot = self.slots[index];
                 if (slot >> 32) as u32 == hash
-                    && let Some([head, known @ ..]) = self.records.get(slot as u32 as usize..slot as u32 as usize + 1 + key.len())
+                    && let Some([head, known @ ..]) =
+                        self.records.get(slot as u32 as usize..slot as u32 as usize + 1 + key.len())
                     && slot != 0
-                    && (0..key.len()).fold((head >> 32) ^ key.len() as u64, |differs, at| differs | (known[at] ^ key[at])) == 0
+                    && (0..key.len())
+                        .fold((head >> 32) ^ key.len() as u64, |differs, at| differs | (known[at] ^ key[at]))
+                        == 0
                 {
                     break *head as u32;
                 }

@@ -52,7 +52,9 @@ fn number(mut values: ScalarBuffer<i64>, valid: Option<&BooleanBuffer>, descendi
 /// Integers in the order of the doubles. Those that were decimals take far fewer bits as counts of their last digit.
 fn doubles(values: &[f64]) -> ScalarBuffer<i64> {
     let scaled = |value: f64, scale: f64| (value * scale).round_ties_even();
-    let fit = |values: &[f64], scale: f64| values.iter().fold(true, |fit, &value| fit & (scaled(value, scale) / scale == value) & (value.abs() < 1e11));
+    let fit = |values: &[f64], scale: f64| {
+        values.iter().fold(true, |fit, &value| fit & (scaled(value, scale) / scale == value) & (value.abs() < 1e11))
+    };
     match [1.0, 100.0, 10_000.0].into_iter().find(|&scale| values.chunks(256).all(|values| fit(values, scale))) {
         Some(scale) => values.iter().map(|&value| scaled(value, scale) as i64).collect(),
         None => values.iter().map(|value| double_key(value + 0.0)).collect(),

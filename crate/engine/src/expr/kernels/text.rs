@@ -21,7 +21,10 @@ pub fn is_boundary(byte: u8) -> bool {
 
 fn count(text: &[u8]) -> i64 {
     let (words, rest) = text.as_chunks::<8>();
-    let inner = words.iter().map(|word| u64::from_ne_bytes(*word)).map(|word| (word & !(word << 1) & 0x8080_8080_8080_8080).count_ones());
+    let inner = words
+        .iter()
+        .map(|word| u64::from_ne_bytes(*word))
+        .map(|word| (word & !(word << 1) & 0x8080_8080_8080_8080).count_ones());
     (8 * words.len() + rest.iter().filter(|&&byte| is_boundary(byte)).count()) as i64 - i64::from(inner.sum::<u32>())
 }
 
@@ -50,23 +53,29 @@ pub fn change_ascii_case(bytes: &[u8], to_upper: bool) -> Vec<u8> {
 
 /// How many of the bytes are ASCII before the first that is not.
 fn ascii_prefix(bytes: &[u8]) -> usize {
-    let words = bytes.as_chunks::<8>().0.iter().take_while(|word| u64::from_ne_bytes(**word) & 0x8080_8080_8080_8080 == 0);
+    let words =
+        bytes.as_chunks::<8>().0.iter().take_while(|word| u64::from_ne_bytes(**word) & 0x8080_8080_8080_8080 == 0);
     let whole = 8 * words.count();
     whole + bytes[whole..].iter().take_while(|byte| byte.is_ascii()).count()
 }
 
 /// The texts in one case, as their offsets from zero and their bytes.
 pub fn change_case(texts: &StringArray, to_upper: bool) -> (Vec<i32>, Vec<u8>) {
-    let (strings, change) = (Strings::of(texts), |character| if to_upper { upper(character) } else { lower(character) });
+    let (strings, change) =
+        (Strings::of(texts), |character| if to_upper { upper(character) } else { lower(character) });
     let mut bytes = change_ascii_case(strings.bytes(), to_upper);
     // Unicode's tables are searched by halves, and a text keeps to a few letters, so answers are remembered.
     let mut known = [('\0', '\0'); 256];
     let mut at = 0;
     loop {
         at += ascii_prefix(&bytes[at..]);
-        let Some(&lead) = bytes.get(at) else { return (strings.offsets.iter().map(|end| end - strings.offsets[0]).collect(), bytes) };
+        let Some(&lead) = bytes.get(at) else {
+            return (strings.offsets.iter().map(|end| end - strings.offsets[0]).collect(), bytes);
+        };
         let own = &mut bytes[at..at + lead.leading_ones() as usize];
-        let code = own[1..].iter().fold(u32::from(lead) & (0x7f >> own.len()), |code, byte| code << 6 | u32::from(byte & 0x3f));
+        let code = own[1..]
+            .iter()
+            .fold(u32::from(lead) & (0x7f >> own.len()), |code, byte| code << 6 | u32::from(byte & 0x3f));
         let (character, entry) = (char::from_u32(code).unwrap_or_default(), &mut known[code as usize % 256]);
         if entry.0 != character {
             *entry = (character, change(character));
