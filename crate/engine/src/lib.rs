@@ -11,7 +11,7 @@ pub mod runtime;
 pub mod suggest;
 pub mod write;
 
-pub use catalog::{Database, DatabaseOptions, Table, WriteMode};
+pub use catalog::{Database, DatabaseOptions, Table};
 pub use exec::Cursor;
 pub use runtime::{Call, Host, Stats, Switches};
-pub use write::{Arrangement, TableWriter};
+pub use write::{Arrangement, TableWriter, WriteMode};

@@ -1,19 +1,21 @@
 //! SQL text to plans.
 //!
-//! `parse` gets a tree from sqlparser. `query` and `select` take its clauses apart and refuse what they do not know.
+//! `parse` gets a tree from sqlparser. `query`, `sets`, `from` and `select` take its clauses apart and refuse what they do not know.
 //! Each expression is first `read` into a [`term::Term`], which resolves names, and then typed by `bind`.
-//! `statement` has the grammar of the few statements that write, and `write` carries them out.
+//! `statement` has the grammar of the statements that write, and `write` carries them out.
 
 mod bind;
 mod cache;
 mod clock;
 mod dialect;
+mod from;
 mod lists;
 mod parse;
 mod query;
 mod read;
 mod relation;
 mod select;
+mod sets;
 mod source;
 mod statement;
 mod term;
@@ -31,6 +33,7 @@ use quern_engine::{Call, Database, Table};
 use quern_store::{Batch, Field, Result, Type, Value, bail};
 pub use statement::is_write;
 pub use types::parse_type;
+pub use write::parse_zone_by;
 
 use crate::query::Planner;
 use crate::source::Source;
@@ -51,21 +54,23 @@ pub struct Query {
 /// Plans a query, or carries out a write and gives its `count` of rows written.
 pub async fn run(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
     let parsed = cache::statement(text)?;
+    let Statement::Write(write) = &parsed.tree else { return plan(database, text, params, call).await };
     let planner = Planner { database, call, source: &Source::new(&parsed.notes, params)? };
-    match &parsed.tree {
-        // The future is large, and would be part of every query's.
-        Statement::Write(write) => {
-            let count = Box::pin(planner.write(write)).await?;
-            Ok(Query::of_value("count", Value::Int(count as i64), Type::Integer))
-        }
-        query => planner.statement(query).await,
-    }
+    // The future is large, and would be part of every query's.
+    let count = Box::pin(planner.write(write)).await?;
+    Ok(Query::of_value("count", Value::Int(count as i64), Type::Integer))
 }
 
 /// Parses one query and binds it to the database's tables. A write is refused.
 pub async fn plan(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
     let parsed = cache::statement(text)?;
-    Planner { database, call, source: &Source::new(&parsed.notes, params)? }.statement(&parsed.tree).await
+    let bind =
+        async || Planner { database, call, source: &Source::new(&parsed.notes, params)? }.statement(&parsed.tree).await;
+    if let Statement::Query { explained: true, .. } = parsed.tree {
+        bind().await
+    } else {
+        database.at_one_moment(call, bind).await
+    }
 }
 
 /// A condition on a table's rows, as it would stand after `WHERE`.

@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Location, Token};
 use crate::clock;
 use crate::dialect::Quern;
 use crate::lists::{List, tokenize};
-use crate::relation::plain_name;
+use crate::relation::{plain_name, table_name};
 use crate::tokens::{self, keyword};
 
 const MAX_BYTES: usize = 16 << 20;
@@ -139,6 +139,17 @@ impl Grammar {
     pub fn name(&mut self, kind: &str) -> Result<Ident> {
         let name = self.0.parse_object_name(false);
         plain_name(&self.checked(name)?, kind).cloned()
+    }
+
+    /// Also says whether the name has two parts, as that of an attached table does.
+    pub fn table_name(&mut self) -> Result<(Ident, bool)> {
+        let name = self.0.parse_object_name(false);
+        self.checked(name).and_then(|name| Ok((table_name(&name)?, name.0.len() == 2)))
+    }
+
+    pub fn tables(&mut self) -> Result<ast::TableWithJoins> {
+        let tables = self.0.parse_table_and_joins();
+        self.checked(tables)
     }
 
     /// The token that is `ahead` past the next.

@@ -1,20 +1,20 @@
-//! A query's frame: what it reads from, and its `LIMIT`.
+//! A query's frame: its body, and the clauses that follow any body.
 
 use std::rc::Rc;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use quern_engine::plan::Plan;
 use quern_engine::{Call, Database};
-use quern_store::{Batch, Result, Type, Value, bail, error};
-use sqlparser::ast::{self, LimitClause, SetExpr, TableAlias, TableFactor, TableWithJoins};
+use quern_store::{Result, Type, Value, bail};
+use sqlparser::ast::{self, LimitClause, SetExpr};
 use sqlparser::tokenizer::Location;
 
 use crate::Query;
 use crate::bind::Binder;
+use crate::from::Input;
 use crate::parse::Placed;
 use crate::read::Reader;
-use crate::relation::{Relation, plain_name};
+use crate::relation::Relation;
 use crate::select::Select;
 use crate::source::Source;
 
@@ -27,27 +27,37 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     /// `place` is at or before the query's start.
     pub fn query<'a>(&'a self, query: &'a ast::Query, place: Location) -> LocalBoxFuture<'a, Result<Query>> {
+        self.body(&query.body, Some(query), place)
+    }
+
+    /// `frame` has the clauses that follow the body, if it is a whole query.
+    pub fn body<'a>(
+        &'a self,
+        body: &'a SetExpr,
+        frame: Option<&'a ast::Query>,
+        place: Location,
+    ) -> LocalBoxFuture<'a, Result<Query>> {
         async move {
-            self.refuse_clauses(query, place)?;
-            let (select, (input, relation)) = match &*query.body {
+            frame.map(|query| self.refuse_clauses(query, place)).transpose()?;
+            let whole = |Query { plan, fields }| {
+                (Select::everything(self.source, place), Input { plan, relation: Relation::of_distinct(None, fields) })
+            };
+            let (select, input) = match body {
                 SetExpr::Select(select) => {
                     let select = Select::new(self.source, select)?;
                     let from = self.from(select.from, select.place).await?;
                     (select, from)
                 }
-                SetExpr::Query(inner) => {
-                    let Query { plan, fields } = self.query(inner, place).await?;
-                    (Select::everything(self.source, place), (plan, Relation { name: None, fields }))
-                }
-                SetExpr::SetOperation { op, .. } => return Err(self.source.unsupported(&op.to_string(), place)),
+                SetExpr::Query(inner) => whole(self.query(inner, place).await?),
+                SetExpr::SetOperation { .. } => whole(Box::pin(self.set_operation(body, place)).await?),
                 SetExpr::Values(_) => return Err(self.source.unsupported("VALUES", place)),
                 SetExpr::Table(_) => return Err(self.source.unsupported("TABLE", place)),
                 SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => {
                     return Err(self.source.unsupported("INSERT, UPDATE, DELETE or MERGE", place));
                 }
             };
-            let rows = self.rows(query, select.place)?;
-            select.plan(input, &relation, query.order_by.as_ref(), rows)
+            let rows = frame.map_or(Ok((0, None)), |query| self.rows(query, select.place))?;
+            select.plan(input.plan, &input.relation, frame.and_then(|query| query.order_by.as_ref()), rows)
         }
         .boxed_local()
     }
@@ -76,76 +86,6 @@ impl Planner<'_> {
         self.source.refuse(&constructs, place)
     }
 
-    async fn from(&self, from: &[TableWithJoins], place: Location) -> Result<(Plan, Relation)> {
-        let factor = match from {
-            [] => {
-                return Ok((Plan::Values { types: Vec::new(), batch: Batch::new(Vec::new(), 1) }, Relation::default()));
-            }
-            [TableWithJoins { relation, joins }] if joins.is_empty() => relation,
-            [_] => return Err(self.source.unsupported("JOIN", place)),
-            _ => return Err(self.source.unsupported("FROM with several tables (a join)", place)),
-        };
-        let (query, alias) = match factor {
-            TableFactor::Table {
-                name,
-                alias,
-                args,
-                with_hints,
-                version,
-                with_ordinality,
-                partitions,
-                json_path,
-                sample,
-                index_directives,
-                inheritance,
-            } => {
-                let name = plain_name(name, "table")?;
-                if args.is_some() {
-                    return Err(self.source.unsupported(&format!("the table function {name}"), name.span.start));
-                }
-                let constructs = [
-                    (sample.is_some(), "TABLESAMPLE"),
-                    (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
-                    (version.is_some(), "a table version"),
-                    (*with_ordinality, "WITH ORDINALITY"),
-                    (!partitions.is_empty(), "PARTITION"),
-                    (json_path.is_some(), "a path into a table"),
-                    (inheritance.is_some(), "ONLY, or * after a table,"),
-                ];
-                self.source.refuse(&constructs, name.span.start)?;
-                let table = self.database.table(&name.value, self.call).await.placed(name.span.start)?;
-                let fields = table.fields().to_vec();
-                if alias.is_none() {
-                    return Ok((Plan::scan(table), Relation { name: Some(name.value.clone()), fields }));
-                }
-                (Query { fields, plan: Plan::scan(table) }, alias)
-            }
-            TableFactor::Derived { lateral, subquery, alias, sample } => {
-                self.source.refuse(&[(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")], place)?;
-                (self.query(subquery, place).await?, alias)
-            }
-            other => return Err(self.source.unsupported(unsupported_name(other), place)),
-        };
-        self.aliased(query, alias.as_ref())
-    }
-
-    fn aliased(&self, query: Query, alias: Option<&TableAlias>) -> Result<(Plan, Relation)> {
-        let Query { plan, mut fields } = query;
-        let Some(TableAlias { explicit: _, name, columns, at }) = alias else {
-            return Ok((plan, Relation::new(None, fields)));
-        };
-        let typed = columns.iter().any(|column| column.data_type.is_some());
-        self.source.refuse(&[(at.is_some(), "AT"), (typed, "a type in a table's alias")], name.span.start)?;
-        if columns.len() > fields.len() {
-            let error = error!(Syntax, "{name} names {} columns, and there are {}", columns.len(), fields.len());
-            return Err(error.placed(name.span.start));
-        }
-        for (field, column) in fields.iter_mut().zip(columns) {
-            field.name.clone_from(&column.name.value);
-        }
-        Ok((plan, Relation::new(Some(name.value.clone()), fields)))
-    }
-
     /// The offset and the limit.
     fn rows(&self, query: &ast::Query, place: Location) -> Result<(u64, Option<u64>)> {
         let (limit, offset) = match &query.limit_clause {
@@ -171,7 +111,7 @@ impl Planner<'_> {
     }
 
     /// A null count is as good as none.
-    fn count(&self, expr: Option<&ast::Expr>, clause: &'static str, place: Location) -> Result<Option<u64>> {
+    pub fn count(&self, expr: Option<&ast::Expr>, clause: &'static str, place: Location) -> Result<Option<u64>> {
         let Some(expr) = expr else { return Ok(None) };
         let term = Reader::new(self.source, &Relation::default(), &[], place).read(expr)?;
         let count = || match Binder::over_rows(&[], clause).bind(&term)?.cast(Type::Integer)?.value()? {
@@ -180,16 +120,5 @@ impl Planner<'_> {
             _ => Ok(None),
         };
         count().placed(term.place)
-    }
-}
-
-fn unsupported_name(factor: &TableFactor) -> &'static str {
-    match factor {
-        TableFactor::NestedJoin { .. } => "JOIN",
-        TableFactor::UNNEST { .. } => "UNNEST",
-        TableFactor::Pivot { .. } => "PIVOT",
-        TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => "UNPIVOT",
-        TableFactor::MatchRecognize { .. } => "MATCH_RECOGNIZE",
-        _ => "a table function",
     }
 }

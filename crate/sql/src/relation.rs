@@ -1,5 +1,7 @@
 //! The columns that a `FROM` clause offers.
 
+use std::rc::Rc;
+
 use quern_engine::suggest;
 use quern_store::{Field, Result, bail, error, same_name};
 use sqlparser::ast::{Ident, ObjectName, ObjectNamePart};
@@ -8,16 +10,30 @@ use sqlparser::tokenizer::Location;
 use crate::parse::Placed;
 use crate::term::{Shape, Term};
 
+/// How a column can be named.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Plain,
+    /// A column of an attached table's parent. It is in no `*`, and any other of its name hides it.
+    Inherited,
+    /// Only after its table's name.
+    Qualified,
+    Hidden,
+}
+
 #[derive(Default)]
 pub struct Relation {
-    /// The table's name or alias.
-    pub name: Option<String>,
     pub fields: Vec<Field>,
+    /// For each field, the name or alias of its table.
+    tables: Vec<Option<Rc<str>>>,
+    pub reach: Vec<Reach>,
+    /// The columns of `*`.
+    pub star: Vec<usize>,
 }
 
 impl Relation {
     /// A repeated name gets `_1`, `_2` and so on, as in DuckDB, so that every column can be named.
-    pub fn new(name: Option<String>, mut fields: Vec<Field>) -> Relation {
+    pub fn new(name: Option<&str>, mut fields: Vec<Field>) -> Relation {
         let mut uses = std::collections::BTreeMap::new();
         for field in &mut fields {
             let base = field.name.clone();
@@ -28,37 +44,119 @@ impl Relation {
             }
             uses.insert(field.name.to_ascii_lowercase(), 0);
         }
-        Relation { name, fields }
+        Relation::of_distinct(name, fields)
     }
 
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.fields.iter().position(|field| same_name(&field.name, name))
+    pub fn of_distinct(name: Option<&str>, fields: Vec<Field>) -> Relation {
+        let count = fields.len();
+        Relation {
+            fields,
+            tables: vec![name.map(Rc::from); count],
+            reach: vec![Reach::Plain; count],
+            star: (0..count).collect(),
+        }
+    }
+
+    /// Adds a column that is in no `*`, and returns its position.
+    pub fn add(&mut self, table: Option<&str>, field: Field, reach: Reach) -> usize {
+        self.fields.push(field);
+        self.tables.push(table.map(Rc::from));
+        self.reach.push(reach);
+        self.fields.len() - 1
+    }
+
+    /// Puts the columns of another after these.
+    pub fn extend(&mut self, other: Relation) {
+        self.star.extend(other.star.iter().map(|column| column + self.fields.len()));
+        self.fields.extend(other.fields);
+        self.tables.extend(other.tables);
+        self.reach.extend(other.reach);
+    }
+
+    pub fn truncate(&mut self, width: usize) {
+        self.fields.truncate(width);
+        self.tables.truncate(width);
+        self.reach.truncate(width);
+        self.star.retain(|&column| column < width);
+    }
+
+    fn is_of(&self, column: usize, table: &str) -> bool {
+        self.tables[column].as_ref().is_some_and(|own| same_name(own, table))
+    }
+
+    fn named<'a>(&'a self, table: Option<&'a str>, name: &'a str) -> impl Iterator<Item = usize> + 'a {
+        let is_reached = move |column: usize| match table {
+            Some(table) => self.reach[column] < Reach::Hidden && self.is_of(column, table),
+            None => self.reach[column] < Reach::Qualified,
+        };
+        (0..self.fields.len()).filter(move |&column| same_name(&self.fields[column].name, name) && is_reached(column))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.named(None, name).next().is_some()
+    }
+
+    pub fn find(&self, table: Option<&str>, name: &str) -> Result<Option<usize>> {
+        let Some(found) = self.named(table, name).min_by_key(|&column| self.reach[column]) else { return Ok(None) };
+        let Some(other) =
+            self.named(table, name).find(|&other| other != found && self.reach[other] == self.reach[found])
+        else {
+            return Ok(Some(found));
+        };
+        match (&self.tables[found], &self.tables[other]) {
+            (Some(first), Some(second)) if !same_name(first, second) => {
+                bail!(Syntax, "the column \"{name}\" is ambiguous; write {first}.{name} or {second}.{name}")
+            }
+            _ => bail!(Syntax, "the column \"{name}\" is ambiguous; give each table an alias of its own"),
+        }
     }
 
     pub fn column(&self, index: usize, place: Location) -> Term {
         Term::leaf(Shape::Column { index, name: self.fields[index].name.clone() }, place)
     }
 
-    /// The position of a column that must exist.
-    pub fn require(&self, name: &Ident) -> Result<usize> {
-        self.find(&name.value).ok_or_else(|| {
-            let hint = suggest::nearest(&name.value, self.fields.iter().map(|field| field.name.as_str()));
-            error!(NotFound, "there is no column \"{}\"{hint}", name.value).placed(name.span.start)
-        })
+    /// The names that a column could have been meant by.
+    pub fn names<'a>(&'a self, table: Option<&'a str>) -> impl Iterator<Item = &'a str> {
+        let reached = (0..self.fields.len()).filter(move |&column| {
+            self.reach[column] < Reach::Hidden && table.is_none_or(|table| self.is_of(column, table))
+        });
+        reached.map(|column| self.fields[column].name.as_str())
     }
 
-    /// Checks the `t` of `t.column` or `t.*`.
-    pub fn check_name(&self, table: &Ident) -> Result<()> {
-        match &self.name {
-            Some(name) if same_name(name, &table.value) => Ok(()),
-            Some(name) => Err(error!(NotFound, "FROM has no table \"{}\"; did you mean \"{name}\"?", table.value)),
-            None => Err(error!(NotFound, "FROM has no table \"{}\"", table.value)),
+    /// The position of a column that must exist.
+    pub fn require(&self, table: Option<&str>, name: &Ident) -> Result<usize> {
+        let missing = || {
+            error!(
+                NotFound,
+                "there is no column \"{}\"{}",
+                name.value,
+                suggest::nearest(&name.value, self.names(table))
+            )
+        };
+        self.find(table, &name.value).and_then(|found| found.ok_or_else(missing)).placed(name.span.start)
+    }
+
+    /// The columns of `table.*`. It fails if there is no such table.
+    pub fn columns_of(&self, table: &Ident) -> Result<Vec<usize>> {
+        let is_shown = |&column: &usize| {
+            matches!(self.reach[column], Reach::Plain | Reach::Qualified) && self.is_of(column, &table.value)
+        };
+        let columns: Vec<usize> = (0..self.fields.len()).filter(is_shown).collect();
+        if !columns.is_empty() {
+            return Ok(columns);
         }
-        .placed(table.span.start)
+        let mut known: Vec<&str> = self.tables.iter().flatten().map(|name| &**name).collect();
+        known.dedup();
+        let hint = if let [only] = known[..] {
+            format!("; did you mean \"{only}\"?")
+        } else {
+            suggest::nearest(&table.value, known)
+        };
+        Err(error!(NotFound, "FROM has no table \"{}\"{hint}", table.value).placed(table.span.start))
     }
 }
 
-/// The name of a table, column or function. There are no schemas to qualify it with.
+/// The name of a column or function. There are no schemas to qualify it with.
 pub fn plain_name<'a>(name: &'a ObjectName, kind: &str) -> Result<&'a Ident> {
     match &name.0[..] {
         [ObjectNamePart::Identifier(only)] => Ok(only),
@@ -71,4 +169,16 @@ pub fn plain_name<'a>(name: &'a ObjectName, kind: &str) -> Result<&'a Ident> {
         }
         _ => bail!(Unsupported, "a computed {kind} name is not supported"),
     }
+}
+
+/// The name of a table, which for an attached one is `parent.child`.
+pub fn table_name(name: &ObjectName) -> Result<Ident> {
+    match &name.0[..] {
+        [ObjectNamePart::Identifier(parent), ObjectNamePart::Identifier(child)] => Ok(joined(parent, child)),
+        _ => plain_name(name, "table").cloned(),
+    }
+}
+
+pub fn joined(parent: &Ident, child: &Ident) -> Ident {
+    Ident { value: format!("{}.{}", parent.value, child.value), quote_style: None, span: parent.span }
 }

@@ -178,7 +178,8 @@ impl<'a> Select<'a> {
     }
 
     fn items(&self, relation: &Relation) -> Result<Vec<Item>> {
-        let mut items = if self.projection.is_none() { all_columns(relation, self.place) } else { Vec::new() };
+        let mut items =
+            if self.projection.is_none() { as_items(relation, &relation.star, self.place) } else { Vec::new() };
         for item in self.projection.unwrap_or_default() {
             let place = items.last().map_or(self.place, |item| item.term.place);
             let mut reader = Reader::new(self.source, relation, &items, place);
@@ -186,7 +187,7 @@ impl<'a> Select<'a> {
                 SelectItem::UnnamedExpr(expr) => {
                     let term = reader.read(expr)?;
                     let name = match expr {
-                        ast::Expr::Identifier(alias) if relation.find(&alias.value).is_none() => alias.value.clone(),
+                        ast::Expr::Identifier(alias) if !relation.has(&alias.value) => alias.value.clone(),
                         _ => term.to_string(),
                     };
                     items.push(Item { term, name, aliased: false });
@@ -201,10 +202,9 @@ impl<'a> Select<'a> {
                     let term = reader.read(expr)?;
                     items.push(Item { term, name: alias.value.clone(), aliased: true });
                 }
-                SelectItem::Wildcard(options) => items.extend(self.wildcard(options, &mut reader, relation)?),
+                SelectItem::Wildcard(options) => items.extend(self.wildcard(None, options, &mut reader, relation)?),
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
-                    relation.check_name(plain_name(table, "table")?)?;
-                    items.extend(self.wildcard(options, &mut reader, relation)?);
+                    items.extend(self.wildcard(Some(plain_name(table, "table")?), options, &mut reader, relation)?);
                 }
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(_), _) => {
                     return Err(self.source.unsupported(".* after an expression", place));
@@ -225,6 +225,7 @@ impl<'a> Select<'a> {
 
     fn wildcard(
         &self,
+        table: Option<&ast::Ident>,
         options: &WildcardAdditionalOptions,
         reader: &mut Reader,
         relation: &Relation,
@@ -249,11 +250,23 @@ impl<'a> Select<'a> {
         if self.from.is_empty() {
             return Err(error!(Syntax, "* needs a FROM clause").placed(place));
         }
-        let mut items: Vec<Option<Item>> = all_columns(relation, place).into_iter().map(Some).collect();
+        let columns = table.map_or_else(|| Ok(relation.star.clone()), |table| relation.columns_of(table))?;
+        let mut items: Vec<Option<Item>> = as_items(relation, &columns, place).into_iter().map(Some).collect();
+        // A name stands for all the columns that have it.
+        let named = |name: &ast::Ident| {
+            let found: Vec<usize> =
+                (0..columns.len()).filter(|&at| same_name(&relation.fields[columns[at]].name, &name.value)).collect();
+            if found.is_empty() {
+                relation.require(table.map(|table| table.value.as_str()), name).map(|_| found)
+            } else {
+                Ok(found)
+            }
+        };
         for replacement in opt_replace.iter().flat_map(|replace| &replace.items) {
             let ast::ReplaceSelectElement { expr, column_name, as_keyword: _ } = &**replacement;
-            let item = Item { term: reader.read(expr)?, name: column_name.value.clone(), aliased: true };
-            items[relation.require(column_name)?] = Some(item);
+            for at in named(column_name)? {
+                items[at] = Some(Item { term: reader.read(expr)?, name: column_name.value.clone(), aliased: true });
+            }
         }
         let excluded = match opt_exclude {
             None => &[],
@@ -261,7 +274,17 @@ impl<'a> Select<'a> {
             Some(ExcludeSelectItem::Multiple(names)) => &names[..],
         };
         for name in excluded {
-            items[relation.require(plain_name(name, "column")?)?] = None;
+            match &name.0[..] {
+                [ast::ObjectNamePart::Identifier(table), ast::ObjectNamePart::Identifier(name)] => {
+                    let column = relation.require(Some(&table.value), name)?;
+                    columns
+                        .iter()
+                        .zip(&mut items)
+                        .filter(|(own, _)| **own == column)
+                        .for_each(|(_, item)| *item = None);
+                }
+                _ => named(plain_name(name, "column")?)?.into_iter().for_each(|at| items[at] = None),
+            }
         }
         Ok(items.into_iter().flatten().collect())
     }
@@ -283,7 +306,7 @@ impl<'a> Select<'a> {
             return Ok(keys);
         };
         for expr in written {
-            let is_column = matches!(bare(expr), ast::Expr::Identifier(name) if relation.find(&name.value).is_some());
+            let is_column = matches!(bare(expr), ast::Expr::Identifier(name) if relation.has(&name.value));
             match (bare(expr), selected(expr, items, "GROUP BY")?) {
                 (ast::Expr::Tuple(several), _) => several.iter().try_for_each(|key| reader.read(key).map(&mut add))?,
                 (_, Some(index)) if !is_column => add(items[index].term.clone()),
@@ -350,20 +373,26 @@ impl<'a> Select<'a> {
     }
 }
 
-fn all_columns(relation: &Relation, place: Location) -> Vec<Item> {
-    let item = |(index, field): (usize, &Field)| Item {
-        term: relation.column(index, place),
-        name: field.name.clone(),
+fn as_items(relation: &Relation, columns: &[usize], place: Location) -> Vec<Item> {
+    let item = |&column: &usize| Item {
+        term: relation.column(column, place),
+        name: relation.fields[column].name.clone(),
         aliased: false,
     };
-    relation.fields.iter().enumerate().map(item).collect()
+    columns.iter().map(item).collect()
 }
 
 /// The selected column that an ordinal or a bare alias stands for.
 fn selected(expr: &ast::Expr, items: &[Item], clause: &str) -> Result<Option<usize>> {
     match bare(expr) {
         ast::Expr::Identifier(name) => {
-            Ok(items.iter().rposition(|item| item.aliased && same_name(&item.name, &name.value)))
+            let is_named = |item: &Item| same_name(&item.name, &name.value);
+            // Among the columns of several tables, one that is selected needs no table's name.
+            let mut plain = (0..items.len()).filter(|&at| {
+                clause == "ORDER BY" && is_named(&items[at]) && matches!(items[at].term.shape, Shape::Column { .. })
+            });
+            let only = plain.next().filter(|&first| plain.all(|other| items[other].term == items[first].term));
+            Ok(items.iter().rposition(|item| item.aliased && is_named(item)).or(only))
         }
         ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) => {
             match digits.parse::<usize>() {

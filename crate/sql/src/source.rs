@@ -21,6 +21,7 @@ pub struct Source<'a> {
     now: OnceCell<Option<i64>>,
     /// The terms made by repeating others, as an alias does.
     pub copied: Cell<usize>,
+    pub joins: Cell<usize>,
 }
 
 impl<'a> Source<'a> {
@@ -30,7 +31,7 @@ impl<'a> Source<'a> {
                 let (taken, given) = (notes.positions, values.len());
                 bail!(Argument, "the query takes {taken} parameters by position, and was given {given}")
             }
-            _ => Ok(Source { notes, params, now: OnceCell::new(), copied: Cell::new(0) }),
+            _ => Ok(Source { notes, params, now: OnceCell::new(), copied: Cell::new(0), joins: Cell::new(0) }),
         }
     }
 

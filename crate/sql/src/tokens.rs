@@ -159,6 +159,14 @@ pub fn add_implied_words(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
         let is_outermost = starts.len() == 1;
         let begins_query = || match before(1) {
             Token::LParen => keyword(before(2)) != Some(Keyword::TRIM),
+            previous
+                if matches!(
+                    keyword(previous),
+                    Some(Keyword::ALL | Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT)
+                ) =>
+            {
+                true
+            }
             previous => is_outermost && keyword(previous) != Some(Keyword::DISTINCT),
         };
         if *before(1) == Token::LParen && keyword(before(2)) == Some(Keyword::FILTER) && *before(3) == Token::RParen {
@@ -170,6 +178,8 @@ pub fn add_implied_words(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
             (_, Some(Keyword::FROM), Some(start @ Start::Unseen)) if begins_query() => {
                 (*start, implied[index]) = (Start::From(index), Some(Keyword::SELECT));
             }
+            (_, Some(Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT), Some(start)) => *start = Start::Unseen,
+            (_, Some(Keyword::DELETE | Keyword::UPDATE), Some(start @ Start::Unseen)) => *start = Start::Select,
             (_, Some(Keyword::SELECT), Some(start)) => {
                 if let Start::From(from) = std::mem::replace(start, Start::Select) {
                     implied[from] = None;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BooleanArray, PrimitiveArray, UInt32Array};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, NullBufferBuilder};
 
 use crate::strings::Strings;
 use crate::{Physical, Result};
@@ -49,11 +49,9 @@ impl Batch {
     /// The rows of all the batches, which have the same columns, in one.
     pub fn concat(batches: &[Batch]) -> Result<Batch> {
         let width = batches.first().map_or(0, |batch| batch.columns.len());
-        let columns = (0..width).map(|column| {
-            let parts: Vec<&dyn Array> = batches.iter().map(|batch| batch.columns[column].as_ref()).collect();
-            arrow_select::concat::concat(&parts)
-        });
-        Ok(Batch::new(columns.collect::<Result<_, _>>()?, batches.iter().map(|batch| batch.rows).sum()))
+        let columns =
+            (0..width).map(|column| concat(&batches.iter().map(|batch| &batch.columns[column]).collect::<Vec<_>>()));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, batches.iter().map(|batch| batch.rows).sum()))
     }
 
     /// The bytes that the rows take, not counting spare capacity or the rest of a sliced array.
@@ -92,5 +90,37 @@ pub fn take(array: &dyn Array, rows: &[u32], nulls: Option<NullBuffer>) -> Resul
         Physical::Float => numbers::<Float64Type>(array, rows, nulls),
         Physical::Wide => numbers::<Decimal128Type>(array, rows, nulls),
         Physical::Text | Physical::Bytes => crate::strings::take(array, rows, nulls)?,
+    })
+}
+
+/// Arrow's would add a sixth to the download, for kinds of array that never occur.
+fn concat(parts: &[&ArrayRef]) -> Result<ArrayRef> {
+    fn numbers<T: ArrowPrimitiveType>(parts: &[&ArrayRef], rows: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+        let mut values = Vec::with_capacity(rows);
+        parts.iter().for_each(|part| values.extend_from_slice(part.as_primitive::<T>().values()));
+        Arc::new(PrimitiveArray::<T>::new(values.into(), nulls))
+    }
+    if let [only] = parts {
+        return Ok(Arc::clone(only));
+    }
+    let rows = parts.iter().map(|part| part.len()).sum();
+    let mut nulls = NullBufferBuilder::new(rows);
+    for part in parts {
+        match part.nulls() {
+            Some(own) => nulls.append_buffer(own),
+            None => nulls.append_n_non_nulls(part.len()),
+        }
+    }
+    let nulls = nulls.finish();
+    Ok(match Physical::of(parts[0]) {
+        Physical::Bool => {
+            let mut bits = BooleanBufferBuilder::new(rows);
+            parts.iter().for_each(|part| bits.append_buffer(part.as_boolean().values()));
+            Arc::new(BooleanArray::new(bits.finish(), nulls))
+        }
+        Physical::Int => numbers::<Int64Type>(parts, rows, nulls),
+        Physical::Float => numbers::<Float64Type>(parts, rows, nulls),
+        Physical::Wide => numbers::<Decimal128Type>(parts, rows, nulls),
+        Physical::Text | Physical::Bytes => crate::strings::concat(parts, rows, nulls)?,
     })
 }

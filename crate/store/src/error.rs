@@ -137,12 +137,3 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-impl From<arrow_schema::ArrowError> for Error {
-    fn from(error: arrow_schema::ArrowError) -> Error {
-        match error {
-            arrow_schema::ArrowError::OffsetOverflowError(_) => error!(Limit, "a batch holds over 2 GB of text"),
-            other => Error::new(Code::Internal, other.to_string()),
-        }
-    }
-}

@@ -29,6 +29,11 @@ impl Mask {
     }
 
     #[inline]
+    pub fn has(&self, row: usize) -> bool {
+        self.0[row / 64] >> (row % 64) & 1 == 1
+    }
+
+    #[inline]
     pub fn clear(&mut self, row: usize) {
         self.0[row / 64] &= !(1 << (row % 64));
     }

@@ -197,13 +197,25 @@ fn is_ascii(bytes: &[u8]) -> bool {
     bytes.chunks(4096).all(|chunk| chunk.iter().fold(0, |all, byte| all | byte) < 0x80)
 }
 
-pub(crate) fn take(array: &dyn Array, rows: &[u32], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-    let strings = Strings::of(array);
-    let bytes: u64 = rows.iter().map(|&row| strings.span(row as usize).1 as u64).sum();
+fn builder_for(rows: usize, bytes: u64) -> Result<StringsBuilder> {
     if bytes > 1 << 30 {
         bail!(Limit, "a batch holds over 1 GB of text");
     }
-    let mut builder = StringsBuilder::with_capacity(rows.len(), bytes as usize);
+    Ok(StringsBuilder::with_capacity(rows, bytes as usize))
+}
+
+pub(crate) fn concat(parts: &[&ArrayRef], rows: usize, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let physical = Physical::of(parts[0]);
+    assert!(parts.iter().all(|part| Physical::of(part) == physical));
+    let mut builder = builder_for(rows, parts.iter().map(|part| Strings::of(part).bytes().len() as u64).sum())?;
+    parts.iter().for_each(|part| builder.extend(Strings::of(part)));
+    // SAFETY: each value is a whole value of an array of the same kind.
+    Ok(unsafe { builder.finish_unchecked(physical, nulls) })
+}
+
+pub(crate) fn take(array: &dyn Array, rows: &[u32], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let strings = Strings::of(array);
+    let mut builder = builder_for(rows.len(), rows.iter().map(|&row| strings.span(row as usize).1 as u64).sum())?;
     let (data, mut end) = (&mut builder.data[..], 0);
     builder.offsets.extend(rows.iter().map(|&row| {
         let (start, length) = strings.span(row as usize);

@@ -9,16 +9,15 @@ use quern_engine::{Call, Database, DatabaseOptions, Switches};
 use quern_store::Result;
 use quern_store::storage::{Directory, MemoryDirectory};
 use wasm_bindgen::prelude::*;
-use web_sys::FileSystemDirectoryHandle;
 
-use crate::indexes::{self, Description};
 use crate::js::{from_js, to_js};
 use crate::operation::Operation;
 use crate::options::{ImportOptions, ImportReport};
 use crate::query::{self, Request, Sink};
-use crate::receive::SentBatch;
+use crate::receive::{SentBatch, receive_literal};
 use crate::sources::{Attached, Incoming, Pieces, RangeReader};
-use crate::{OpfsDirectory, WorkerHost};
+use crate::tables::{self, Description};
+use crate::{Folder, WorkerHost};
 
 /// An open database. Freeing it and its operations closes its files.
 #[wasm_bindgen]
@@ -50,18 +49,21 @@ fn switches(request: &Request) -> Switches {
 impl Engine {
     /// The operation's value is the engine. With no `folder` the database is kept in memory.
     pub fn open(
-        folder: Option<FileSystemDirectoryHandle>,
+        folder: Option<Folder>,
         read_only: bool,
+        is_writer: bool,
+        first_file: f64,
         memory_limit: usize,
         defer: Function,
     ) -> Operation {
         let host = Rc::new(WorkerHost::new(defer));
         Operation::new(Call::new(host.clone(), Switches::default()), async move {
             let directory: Rc<dyn Directory> = match folder {
-                Some(folder) => Rc::new(OpfsDirectory::new(folder)),
+                Some(folder) => Rc::new(folder),
                 None => Rc::new(MemoryDirectory::default()),
             };
-            let database = Database::open(directory, DatabaseOptions { read_only, memory_limit }).await?;
+            let options = DatabaseOptions { read_only, memory_limit, is_writer, first_file: Some(first_file as u64) };
+            let database = Database::open(directory, options).await?;
             Ok(Engine { database: AssertUnwindSafe(database), host: AssertUnwindSafe(host) }.into())
         })
     }
@@ -94,6 +96,13 @@ impl Engine {
         self.start(Switches::default(), |database, call| query::find_many(database, table, keys, call))
     }
 
+    /// The operation's value is an array of results.
+    pub fn batch(&self, requests: Vec<Request>) -> Operation {
+        self.start(requests.first().map(switches).unwrap_or_default(), |database, call| {
+            query::batch(database, requests, call)
+        })
+    }
+
     pub fn stream(&self, request: Request, sink: Sink) -> Operation {
         self.start(switches(&request), |database, call| query::stream(database, request, sink, call))
     }
@@ -113,10 +122,12 @@ impl Engine {
         mut pieces: Pieces,
         rows: bool,
         options: JsValue,
+        zone: Option<ArrayBuffer>,
         on_progress: Function,
     ) -> Operation {
         self.start(Switches::default(), async move |database, call| {
-            let options = from_js::<ImportOptions>(options)?.resolve()?;
+            let options =
+                from_js::<ImportOptions>(options)?.resolve(zone.as_ref().map(receive_literal).transpose()?)?;
             let progress = |Progress { bytes, rows }| {
                 let _ = on_progress.call2(&JsValue::UNDEFINED, &(bytes as f64).into(), &(rows as f64).into());
             };
@@ -132,7 +143,7 @@ impl Engine {
     pub fn attach(&self, table: String, origin: String, reader: RangeReader) -> Operation {
         let source = Rc::new(Attached::new(reader));
         self.start(Switches::default(), async move |database, call| {
-            to_js(&Description::of(&*database.attach(&table, &origin, source, &call).await?))
+            to_js(&Description::of(&database.attach(&table, &origin, source, &call).await?))
         })
     }
 
@@ -142,27 +153,62 @@ impl Engine {
 
     #[wasm_bindgen(js_name = dropTable)]
     pub fn drop_table(&self, table: String) -> Operation {
-        self.start(Switches::default(), async move |database, _| {
-            database.drop_table(&table).await.map(|()| JsValue::UNDEFINED)
+        self.start(Switches::default(), async move |database, call| {
+            database.drop_table(&table, &call).await.map(|()| JsValue::UNDEFINED)
         })
+    }
+
+    /// The operation's value is the number of rows deleted.
+    pub fn delete(&self, table: String, keys: Vec<SentBatch>) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            Ok((tables::delete(&database, &table, &keys, call).await? as f64).into())
+        })
+    }
+
+    #[wasm_bindgen(js_name = dropZone)]
+    pub fn drop_zone(&self, table: String, zone: ArrayBuffer) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            Ok((database.drop_zone(&table, receive_literal(&zone)?, false, &call).await? as f64).into())
+        })
+    }
+
+    pub fn compact(&self, table: String, only_untidy: bool) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            database.compact(&table, only_untidy, &call).await.map(|()| JsValue::UNDEFINED)
+        })
+    }
+
+    #[wasm_bindgen(js_name = takeChanges)]
+    pub fn take_changes(&self) -> Vec<String> {
+        self.database.take_changes()
+    }
+
+    #[wasm_bindgen(js_name = takeUntidy)]
+    pub fn take_untidy(&self) -> Vec<String> {
+        self.database.take_untidy()
+    }
+
+    #[wasm_bindgen(js_name = disposableBytes)]
+    pub fn disposable_bytes(&self) -> Option<usize> {
+        self.database.disposable_bytes()
     }
 
     #[wasm_bindgen(js_name = createIndex)]
     pub fn create_index(&self, table: String, options: JsValue) -> Operation {
         self.start(Switches::default(), async move |database, call| {
-            indexes::create(&database, &table, from_js(options)?, call).await.map(|()| JsValue::UNDEFINED)
+            tables::create(&database, &table, from_js(options)?, call).await.map(|()| JsValue::UNDEFINED)
         })
     }
 
     #[wasm_bindgen(js_name = dropIndex)]
     pub fn drop_index(&self, table: String, index: String) -> Operation {
         self.start(Switches::default(), async move |database, call| {
-            database.drop_index(&table, &index, call).await.map(|_| JsValue::UNDEFINED)
+            database.drop_index(&table, &index, &call).await.map(|()| JsValue::UNDEFINED)
         })
     }
 
     pub fn preload(&self, table: String, level: &str, index: Option<String>) -> Operation {
-        let level = indexes::preload_level(level);
+        let level = tables::preload_level(level);
         self.start(Switches::default(), async move |database, call| {
             database.preload(&table, index.as_deref(), level, &call).await.map(JsValue::from)
         })
@@ -176,8 +222,13 @@ impl Engine {
         })
     }
 
+    /// It also lets go of the files of tables that another holder has replaced.
     #[wasm_bindgen(js_name = tableNames)]
-    pub fn table_names(&self) -> Vec<String> {
-        self.database.table_names()
+    pub fn table_names(&self) -> Operation {
+        self.start(Switches::default(), async move |database, _| {
+            database.refresh().await?;
+            database.sweep().await;
+            Ok(database.table_names().into())
+        })
     }
 }

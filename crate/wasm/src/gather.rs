@@ -65,7 +65,12 @@ impl Gather {
                 Type::Interval => column.push(Expr::column(index, Type::Interval).cast(Type::Text)?.eval(batch)?),
                 _ => column.push(array.clone()),
             };
-            self.reservation.grow(held)?;
+            // One batch is always held, however much the query that made it has taken.
+            if self.rows == 0 {
+                self.reservation.insist(self.reservation.bytes() + held)
+            } else {
+                self.reservation.grow(held)?
+            }
         }
         self.rows += batch.rows;
         Ok(())
@@ -73,7 +78,7 @@ impl Gather {
 
     pub async fn finish(self, call: &Call) -> Result<JsValue> {
         let (mut pack, mut heading, stats) = (Pack::default(), String::new(), call.stats());
-        for number in [self.rows as u64, stats.rows_scanned, stats.bytes_read, stats.requests] {
+        for number in [self.rows as u64, stats.rows_scanned, stats.bytes_read, stats.requests, stats.bytes_spilled] {
             pack.number(number as f64);
         }
         for column in self.columns {

@@ -4,19 +4,19 @@
 
 mod allocator;
 mod engine;
+mod folder;
 mod gather;
 mod host;
-mod indexes;
 mod js;
 mod operation;
-mod opfs;
 mod options;
 mod pack;
 mod query;
 mod receive;
 mod sources;
+mod tables;
 
+pub use folder::Folder;
 pub use host::WorkerHost;
-pub use opfs::OpfsDirectory;
 #[cfg(feature = "threads")]
 pub use wasm_bindgen_rayon::init_thread_pool;

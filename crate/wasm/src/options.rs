@@ -1,7 +1,9 @@
 //! Options and small replies, as `web/protocol.ts` spells them.
 
 use quern_engine::export::CsvExportOptions;
+use quern_engine::expr::Expr;
 use quern_engine::import::{self, BadLines, Imported};
+use quern_engine::write::Repeats;
 use quern_engine::{Arrangement, WriteMode};
 use quern_store::file::Layout;
 use quern_store::{Field, Result};
@@ -10,11 +12,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ImportOptions {
-    append: bool,
+    /// `import`, `attach`, `append` or `upsert`.
+    mode: String,
     replace: Option<bool>,
     key: Vec<String>,
     order_by: Vec<String>,
     layout: Option<String>,
+    zone_by: Option<String>,
     source_name: Option<String>,
     format: Option<String>,
     types: Vec<(String, String)>,
@@ -27,21 +31,25 @@ pub struct ImportOptions {
 }
 
 impl ImportOptions {
-    pub fn resolve(self) -> Result<import::ImportOptions> {
+    pub fn resolve(self, zone: Option<Expr>) -> Result<import::ImportOptions> {
         let field = |(name, ty): (String, String)| match import::parse_type(&ty) {
             Ok(ty) => Ok(Field::new(name, ty)),
             Err(error) => Err(error.context(format_args!("the type given for column \"{name}\""))),
         };
         Ok(import::ImportOptions {
-            mode: match (self.append, self.replace) {
-                (true, _) => WriteMode::Append,
-                (false, Some(true)) => WriteMode::Replace,
-                (false, _) => WriteMode::Create,
+            mode: match (self.mode.as_str(), self.replace.unwrap_or(false)) {
+                ("import", true) => WriteMode::Replace,
+                ("import", false) => WriteMode::Create,
+                ("attach", replace) => WriteMode::Attach { replace },
+                _ => WriteMode::Append,
             },
+            repeats: if self.mode == "upsert" { Repeats::Replace } else { Repeats::Refuse },
+            zone,
             arrangement: Arrangement {
                 key: self.key,
                 order_by: self.order_by,
                 layout: self.layout.map(|layout| if layout == "row" { Layout::Row } else { Layout::Column }),
+                zone_by: self.zone_by.as_deref().map(quern_sql::parse_zone_by),
             },
             source: self.source_name,
             format: self.format,

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use futures::TryFutureExt;
+use futures::future::try_join_all;
 use js_sys::{ArrayBuffer, Promise, Uint8Array};
-use quern_engine::export::CsvExport;
+use quern_engine::export::{CsvExport, TableExport};
 use quern_engine::plan::Plan;
-use quern_engine::{Call, Cursor, Database, DatabaseOptions, Table, WriteMode};
+use quern_engine::{Call, Cursor, Database};
 use quern_sql::{Params, Query};
-use quern_store::storage::MemoryDirectory;
-use quern_store::{Batch, Field, Result, bail};
+use quern_store::{Batch, Error, Field, Result, bail};
 use wasm_bindgen::prelude::*;
 
 use crate::gather::Gather;
@@ -117,15 +118,41 @@ pub async fn find_many(database: Database, name: String, keys: Vec<SentBatch>, c
     result(&database, quern_sql::find(table, &keys)?, call).await
 }
 
+pub async fn batch(database: Database, requests: Vec<Request>, call: Rc<Call>) -> Result<JsValue> {
+    let plan_all = async || {
+        let mut queries = Vec::new();
+        for (number, request) in requests.iter().enumerate() {
+            queries.push(plan(&database, request, &call).await.map_err(|error| in_batch(error, number))?);
+        }
+        Ok(queries)
+    };
+    let queries = database.at_one_moment(&call, plan_all).await?;
+    let calls: Vec<Rc<Call>> = queries.iter().map(|_| call.sibling()).collect();
+    let (plans, fields): (Vec<_>, Vec<_>) = queries.into_iter().map(|Query { plan, fields }| (plan, fields)).unzip();
+    let cursors = Cursor::open_together(&database, plans.into_iter().zip(calls.clone()).collect())?;
+    let results =
+        cursors.into_iter().zip(fields.iter().zip(&calls)).enumerate().map(|(number, (cursor, (fields, call)))| {
+            gathered(&database, cursor, fields, call).map_err(move |error| in_batch(error, number))
+        });
+    Ok(try_join_all(results).await?.into())
+}
+
+fn in_batch(error: Error, number: usize) -> Error {
+    error.context(format_args!("query {} of the batch", number + 1))
+}
+
 async fn result(database: &Database, Query { plan, fields }: Query, call: Rc<Call>) -> Result<JsValue> {
-    let mut cursor = Cursor::open(database, plan, call.clone())?;
-    let mut gather = Gather::new(&fields, database.memory().reservation(RESULT));
+    gathered(database, Cursor::open(database, plan, call.clone())?, &fields, &call).await
+}
+
+async fn gathered(database: &Database, mut cursor: Cursor, fields: &[Field], call: &Call) -> Result<JsValue> {
+    let mut gather = Gather::new(fields, database.memory().reservation(RESULT));
     while let Some(batch) = cursor.next().await? {
         gather.push(&batch)?;
         call.breathe().await?;
     }
     drop(cursor);
-    gather.finish(&call).await
+    gather.finish(call).await
 }
 
 pub async fn stream(database: Database, request: Request, sink: Sink, call: Rc<Call>) -> Result<JsValue> {
@@ -161,30 +188,17 @@ pub async fn export(
             send(bytes).await?;
         }
     } else {
-        let table = match table {
-            Some(table) => table,
-            None => store_in_memory(&database, plan(&database, &request, &call).await?, &call).await?,
+        let mut pieces = match table {
+            Some(table) => TableExport::of_table(&database, table, call).await?,
+            None => {
+                let Query { plan, mut fields } = plan(&database, &request, &call).await?;
+                rename_repeats(&mut fields, str::to_ascii_lowercase);
+                TableExport::of_rows(&database, plan, fields, call).await?
+            }
         };
-        let mut pieces = table.export(call);
         while let Some(bytes) = pieces.next().await? {
             send(bytes).await?;
         }
     }
     Ok(JsValue::UNDEFINED)
-}
-
-/// A table file begins with where its directory lies, so it must be complete before its first byte is sent.
-async fn store_in_memory(database: &Database, mut query: Query, call: &Rc<Call>) -> Result<Rc<Table>> {
-    let options = DatabaseOptions { read_only: false, memory_limit: database.memory().available() };
-    let scratch = Database::open(Rc::new(MemoryDirectory::default()), options).await?;
-    let mut writer = scratch.writer("result", WriteMode::Create, call.clone()).await?;
-    rename_repeats(&mut query.fields, str::to_ascii_lowercase);
-    for field in query.fields {
-        writer.add_column(field)?;
-    }
-    let mut cursor = Cursor::open(database, query.plan, call.clone())?;
-    while let Some(batch) = cursor.next().await? {
-        writer.push(batch).await?;
-    }
-    writer.finish(Ok(())).await
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, BinaryArray, BooleanArray, Decimal128Array, Float64Array, Int64Array, StringArray};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use js_sys::{ArrayBuffer, Uint8Array};
+use quern_engine::expr::Expr;
 use quern_formats::any::Any;
 use quern_store::{Batch, Field, Physical, Result, Type, Value, bail};
 use wasm_bindgen::prelude::*;
@@ -60,6 +61,10 @@ pub fn receive_values(sent: &ArrayBuffer) -> Result<Vec<(Value, Type)>> {
         });
     }
     Ok(values)
+}
+
+pub fn receive_literal(sent: &ArrayBuffer) -> Result<Expr> {
+    Ok(receive_values(sent)?.pop().map_or(Expr::null(Type::Null), |(value, ty)| Expr::literal(value, ty)))
 }
 
 fn receive_column(column: &SentColumn, rows: usize) -> Result<(Field, ArrayRef)> {

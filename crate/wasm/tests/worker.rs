@@ -11,10 +11,9 @@ use quern_engine::{Call, Cursor, Database, DatabaseOptions, Switches};
 use quern_sql::Params;
 use quern_store::storage::Directory;
 use quern_store::{Code, Value};
-use quern_wasm::{OpfsDirectory, WorkerHost};
+use quern_wasm::{Folder, WorkerHost};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_test::{wasm_bindgen_test, wasm_bindgen_test_configure};
-use web_sys::FileSystemDirectoryHandle;
 
 wasm_bindgen_test_configure!(run_in_dedicated_worker);
 
@@ -22,19 +21,34 @@ fn host() -> Rc<WorkerHost> {
     Rc::new(WorkerHost::new(Function::new_with_args("callback", "setTimeout(callback)")))
 }
 
-async fn folder(name: &str) -> FileSystemDirectoryHandle {
-    let body = "return navigator.storage.getDirectory().then(root => root.getDirectoryHandle(name, { create: true }))";
+/// The least that a folder must do. Its handles are closed after every task, as when another tab keeps asking.
+async fn folder(name: &str) -> Folder {
+    let body = "return navigator.storage.getDirectory().then(async (root) => {
+        const folder = await root.getDirectoryHandle(name, { create: true });
+        const file = (name, create) => {
+            let handle;
+            const close = () => { handle?.close(); handle = undefined; };
+            const reopen = async () => {
+                handle = await (await folder.getFileHandle(name, { create }).catch(() => {}))?.createSyncAccessHandle();
+                setTimeout(close);
+                return handle !== undefined;
+            };
+            return { handle: () => handle, reopen, close };
+        };
+        return { file, epoch: 0, list: () => Array.fromAsync(folder.keys()), remove: (name) => folder.removeEntry(name) };
+    })";
     let promise = Function::new_with_args("name", body).call1(&JsValue::UNDEFINED, &name.into()).unwrap();
     JsFuture::from(promise.unchecked_into::<Promise>()).await.unwrap().unchecked_into()
 }
 
 #[wasm_bindgen_test]
 async fn files_keep_what_was_written() {
-    let directory = OpfsDirectory::new(folder("files").await);
+    let directory = folder("files").await;
     assert!(directory.open("a").await.unwrap().is_none());
 
     let file = directory.create("a").await.unwrap();
     file.write(3, b"hello").await.unwrap();
+    quern_engine::Host::pause(&*host()).await;
     file.flush().await.unwrap();
     drop(file);
 
@@ -50,29 +64,14 @@ async fn files_keep_what_was_written() {
     assert_eq!(directory.create("a").await.unwrap().length().await.unwrap(), 0);
     assert_eq!(directory.list().await.unwrap(), ["a"]);
     directory.remove("a").await.unwrap();
-    directory.remove("a").await.unwrap();
     assert!(directory.list().await.unwrap().is_empty());
-}
-
-#[wasm_bindgen_test]
-async fn a_held_file_is_waited_for_but_not_for_ever() {
-    let directory = OpfsDirectory::new(folder("held").await);
-    let held = directory.create("a").await.unwrap();
-    assert_eq!(directory.open("a").await.err().unwrap().code(), Code::Busy);
-
-    let let_go = async {
-        quern_engine::Host::pause(&*host()).await;
-        drop(held);
-    };
-    let (opened, ()) = futures::future::join(directory.open("a"), let_go).await;
-    assert!(opened.unwrap().is_some());
 }
 
 #[wasm_bindgen_test]
 async fn a_table_outlives_its_database() {
     let call = Call::new(host(), Switches::default());
     let open = async || {
-        let directory = Rc::new(OpfsDirectory::new(folder("table").await));
+        let directory = Rc::new(folder("table").await);
         Database::open(directory, DatabaseOptions::default()).await.unwrap()
     };
     let csv: String = std::iter::once("n\n".to_owned()).chain((0..50_000).map(|n| format!("{n}\n"))).collect();

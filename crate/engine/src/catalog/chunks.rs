@@ -7,18 +7,23 @@ use arrow_array::ArrayRef;
 use quern_store::column::{ColumnEncoder, Purpose, RecordEncoder};
 use quern_store::file::{CHUNK_BYTES, CHUNK_ROWS, FileWriter, Layout, Part};
 use quern_store::selection::{Mask, STRIPE_ROWS, Selection};
+use quern_store::storage::{Directory, MemoryDirectory};
 use quern_store::{Batch, Field, Result, Type, Value, array_bytes, bail, same_name};
 
-use super::{Database, Table};
+use super::files::{DataFile, file_name};
+use super::{Database, IndexDefinition, Table};
 use crate::Call;
 use crate::runtime::{Reservation, Task};
 
 /// Encoding takes about this many times a chunk's own bytes.
 const ENCODING_FACTOR: usize = 2;
 const MOST_IN_FLIGHT: usize = 4;
+/// An append of fewer rows is stored as records in any layout, as a column's pages would be mostly padding.
+const FEW_ROWS: usize = 256;
 
 pub struct ChunkWriter {
     pub file: FileWriter,
+    data_file: Option<Rc<DataFile>>,
     pub database: Database,
     pub call: Rc<Call>,
     /// The columns that rows are looked up by. They are stored apart even in the row layout.
@@ -38,22 +43,81 @@ struct Encoding {
 }
 
 impl ChunkWriter {
-    pub fn new(file: FileWriter, database: Database, call: Rc<Call>) -> ChunkWriter {
-        let (reservation, chunk_bytes) =
-            (database.memory().reservation("writing"), CHUNK_BYTES.min(database.memory().limit() / 12));
-        let (lookup_columns, gathered, gathered_rows, gathered_bytes, encoding) = Default::default();
+    /// Starts a table in a new file, which is removed again unless it is published.
+    pub fn create(database: &Database, call: &Rc<Call>, first_row: u64) -> ChunkWriter {
+        let data_file = database.0.files.create();
+        let file = FileWriter::create(data_file.clone(), database.0.cache.clone(), first_row);
+        ChunkWriter::new(file, Some(data_file), database, call)
+    }
+
+    pub async fn in_memory(database: &Database, call: &Rc<Call>, first_row: u64) -> Result<ChunkWriter> {
+        let file =
+            FileWriter::create(MemoryDirectory::default().create("").await?, database.0.cache.clone(), first_row);
+        Ok(ChunkWriter::new(file, None, database, call))
+    }
+
+    /// Changes a table that is stored in one file.
+    pub async fn append(database: &Database, call: &Rc<Call>, table: &Table) -> Result<ChunkWriter> {
+        let data_file = table.file.clone().expect("attachments are never changed");
+        let file = FileWriter::append(data_file.clone(), &table.snapshot).await?;
+        Ok(ChunkWriter::new(file, Some(data_file), database, call))
+    }
+
+    fn new(file: FileWriter, data_file: Option<Rc<DataFile>>, database: &Database, call: &Rc<Call>) -> ChunkWriter {
         ChunkWriter {
             file,
-            database,
-            call,
-            lookup_columns,
-            chunk_bytes,
-            gathered,
-            gathered_rows,
-            gathered_bytes,
-            encoding,
-            reservation,
+            data_file,
+            database: database.clone(),
+            call: call.clone(),
+            lookup_columns: Vec::new(),
+            chunk_bytes: CHUNK_BYTES.min(database.memory().limit() / 12),
+            gathered: Vec::new(),
+            gathered_rows: 0,
+            gathered_bytes: 0,
+            encoding: VecDeque::new(),
+            reservation: database.memory().reservation("writing"),
         }
+    }
+
+    /// Commits if `outcome` is good, and gives the file's own table. Otherwise takes back all that was written.
+    pub async fn commit(self, name: &str, outcome: Result<()>) -> Result<Rc<Table>> {
+        if let Err(error) = outcome.and_then(|()| self.call.check_abort()) {
+            self.file.abandon().await;
+            return Err(error);
+        }
+        let origin = self.data_file.as_ref().map(|file| file_name(file.number)).unwrap_or_default();
+        Table::new(name, &origin, self.file.commit().await?, self.data_file)
+    }
+
+    /// Names the columns that the rows are in order of.
+    pub fn look_up_by(&mut self, order: Vec<String>, is_key: bool) {
+        self.lookup_columns = if is_key || self.file.layout() == Layout::Row { order } else { Vec::new() };
+    }
+
+    /// Gives the selected table an index with no entries, and returns its number.
+    pub fn add_index(&mut self, definition: &IndexDefinition) -> Result<usize> {
+        let (fields, number) = (
+            definition.fields(self.file.fields()),
+            self.file.add_index(definition.to_bytes_as(char::UNICODE_VERSION.0)?),
+        );
+        self.file.select(Some(number));
+        fields.into_iter().for_each(|field| self.file.add_column(field));
+        self.file.select(None);
+        Ok(number)
+    }
+
+    /// Leaves the rows either all gathered or all written.
+    pub async fn flush_if_started(&mut self) -> Result<()> {
+        if self.has_started() { self.flush().await } else { Ok(()) }
+    }
+
+    /// The rows that have been gathered or written.
+    pub fn new_row_count(&self) -> u64 {
+        self.gathered_rows as u64 + self.file.new_chunks().iter().map(|chunk| chunk.zone.rows).sum::<u64>()
+    }
+
+    pub fn gathered(&self) -> &[Batch] {
+        &self.gathered
     }
 
     pub fn add_column(&mut self, field: Field) -> Result<()> {
@@ -96,7 +160,7 @@ impl ChunkWriter {
                 // A draft's pages leave the cache with it.
                 let draft = self.draft("being written");
                 let stored = draft.columns(&chunk, &[column], &call).await?;
-                draft.load_all_pages(&stored, &call).await?;
+                draft.load_all_pages(&chunk, &stored, &call).await?;
                 let mut pieces = Vec::new();
                 for first in (0..chunk.rows()).step_by(STRIPE_ROWS) {
                     let all =
@@ -161,7 +225,9 @@ impl ChunkWriter {
         if rows == 0 {
             return;
         }
-        let is_apart = |&column: &usize| self.file.layout() == Layout::Column || self.is_looked_up(column);
+        let is_small_append = rows < FEW_ROWS && !self.has_started() && !self.file.ids().is_empty();
+        let is_apart =
+            |&column: &usize| (self.file.layout() == Layout::Column && !is_small_append) || self.is_looked_up(column);
         let (mut apart, together): (Vec<usize>, Vec<usize>) = (0..self.file.fields().len()).partition(is_apart);
         let mut parts = Vec::new();
         if !together.is_empty() {
@@ -185,7 +251,7 @@ impl ChunkWriter {
     async fn write_encoded(&mut self, all: bool) -> Result<()> {
         loop {
             let in_flight: usize = self.encoding.iter().map(|chunk| chunk.bytes).sum();
-            self.reservation.resize(self.gathered_bytes + ENCODING_FACTOR * in_flight)?;
+            self.reservation.insist(self.gathered_bytes + ENCODING_FACTOR * in_flight);
             self.database.trim_cache();
             let count = self.encoding.len();
             let must_wait = all || count > MOST_IN_FLIGHT || (count > 1 && in_flight > self.chunk_bytes);

@@ -1,87 +1,102 @@
-//! Finds tables by name, and commits changes to which tables there are.
+//! Finds tables by name, at their latest commit, whoever made it.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use futures::lock::Mutex;
-use quern_store::file::{Cache, Failure, FileWriter, Snapshot};
-use quern_store::storage::{Directory, File, ReadAt};
-use quern_store::{Error, Result, bail, error, same_name};
+use quern_store::file::{Cache, Commit, Snapshot};
+use quern_store::storage::{Directory, File};
+use quern_store::{Error, Result, error};
 
-use super::Table;
-use super::files::{Files, file_name, file_number};
+use super::files::{self, Files, file_name};
 use super::listing::{Entry, Listing};
 use super::preload::Pinned;
 use super::table::blame;
+use super::{Table, stored_expr};
 use crate::runtime::Memory;
 use crate::{Call, suggest};
 
-/// Past this many open tables the idle ones are closed: Safari has about 250 handles for the whole origin.
-const OPEN_TABLES: usize = 64;
-const NAME_BYTES: usize = 1024;
+/// Past this many open tables the idle ones are closed.
+const OPEN_TABLES: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub struct DatabaseOptions {
     pub read_only: bool,
     pub memory_limit: usize,
+    /// Whether no other holder is writing, so that the database may be made, or cleared of what a crash left.
+    pub is_writer: bool,
+    /// Where the numbers of new files start. Holders that share a directory each give a large random one.
+    pub first_file: Option<u64>,
 }
 
 impl Default for DatabaseOptions {
     fn default() -> DatabaseOptions {
-        DatabaseOptions { read_only: false, memory_limit: 1 << 30 }
+        DatabaseOptions { read_only: false, memory_limit: 1 << 30, is_writer: true, first_file: None }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WriteMode {
-    /// Fails if the table exists.
-    Create,
-    /// Creates the table, or takes its place.
-    Replace,
-    Append,
+/// A cheap handle. The caller runs one write at a time among all holders of the directory; reads may overlap anything.
+#[derive(Clone)]
+pub struct Database(pub(super) Rc<State>);
+
+pub(super) struct State {
+    pub read_only: bool,
+    memory: Arc<Memory>,
+    pub cache: Rc<Cache>,
+    pub files: Rc<Files>,
+    pub listing: Listing,
+    /// The directory's epochs when the listing was last read, and when files that it does not list were looked for.
+    listed_at: Cell<Option<u64>>,
+    cleared_at: Cell<Option<u64>>,
+    /// Stored tables, by file number.
+    open: RefCell<BTreeMap<u64, Opened>>,
+    /// Held while the listing or `open` changes, and while a file is opened or removed.
+    pub turn: Mutex<()>,
+    /// Rises whenever a table is opened, or gives way to a later one.
+    version: Cell<u64>,
+    pub attached: RefCell<Vec<Rc<Table>>>,
+    pub pinned: RefCell<Vec<Pinned>>,
+    pub changed: RefCell<Vec<String>>,
+    pub untidy: RefCell<Vec<String>>,
 }
 
-/// A cheap handle. The caller runs one write at a time, in the order they were called; reads may overlap anything.
 #[derive(Clone)]
-pub struct Database(Rc<State>);
-
-struct State {
-    read_only: bool,
-    memory: Arc<Memory>,
-    cache: Rc<Cache>,
-    files: Files,
-    listing: Listing,
-    /// The latest commit of stored tables, by file number.
-    open: RefCell<BTreeMap<u64, Rc<Table>>>,
-    /// Held while a file is opened or removed.
-    opening: Mutex<()>,
-    attached: RefCell<Vec<Rc<Table>>>,
-    pinned: RefCell<Vec<Pinned>>,
+struct Opened {
+    table: Rc<Table>,
+    entry: Rc<Entry>,
+    /// The directory's epoch when it was known to be the latest.
+    epoch: Option<u64>,
 }
 
 impl Database {
     pub async fn open(directory: Rc<dyn Directory>, options: DatabaseOptions) -> Result<Database> {
-        let present: Vec<u64> = directory.list().await?.iter().filter_map(|name| file_number(name)).collect();
-        let listing = Listing::open(&*directory, !present.is_empty(), options.read_only).await?;
-        let listed: Vec<u64> = listing.entries().iter().map(|entry| entry.file).collect();
-        let files = Files::new(directory, present.iter().chain(&listed).max().map_or(1, |last| last + 1));
-        if !options.read_only {
-            present.into_iter().filter(|number| !listed.contains(number)).for_each(|number| files.discard(number));
-            files.sweep().await;
-        }
-        Ok(Database(Rc::new(State {
+        let (present, epoch) = (files::present(&*directory).await?, directory.epoch());
+        let may_write = options.is_writer && !options.read_only;
+        let listing = Listing::open(&*directory, !present.is_empty(), may_write).await?;
+        let last = listing.entries().iter().filter_map(|entry| entry.files().max()).chain(present).max();
+        let database = Database(Rc::new(State {
             read_only: options.read_only,
             memory: Memory::new(options.memory_limit),
             cache: Rc::default(),
-            files,
+            files: Files::new(directory, options.first_file.unwrap_or(last.map_or(1, |last| last + 1))),
             listing,
+            listed_at: Cell::new(epoch),
+            cleared_at: Cell::new(None),
             open: RefCell::default(),
-            opening: Mutex::new(()),
+            turn: Mutex::new(()),
+            version: Cell::new(0),
             attached: RefCell::default(),
             pinned: RefCell::default(),
-        })))
+            changed: RefCell::default(),
+            untidy: RefCell::default(),
+        }));
+        if may_write {
+            database.clear_leftovers().await?;
+        }
+        Ok(database)
     }
 
     pub fn memory(&self) -> &Arc<Memory> {
@@ -93,193 +108,221 @@ impl Database {
         self.0.cache.trim(self.memory().available().min(self.memory().limit() / 2));
     }
 
-    pub(super) fn pin(&self, pinned: Pinned) {
-        self.0.pinned.borrow_mut().push(pinned);
+    /// The bytes that are cached, unless opening the database anew would lose more than that.
+    pub fn disposable_bytes(&self) -> Option<usize> {
+        (self.0.attached.borrow().is_empty() && self.0.pinned.borrow().is_empty()).then(|| self.0.cache.bytes())
     }
 
-    /// Ends those of a table's preloads for whose index `which` holds.
-    pub(crate) fn unpin(&self, table: &str, which: impl Fn(Option<&str>) -> bool) {
-        self.0
-            .pinned
-            .borrow_mut()
-            .retain(|pinned| !(same_name(&pinned.table, table) && which(pinned.index.as_deref())));
+    fn epoch(&self) -> Option<u64> {
+        self.0.files.directory.epoch()
     }
 
-    /// Stored and attached tables.
-    pub fn table_names(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.0.listing.entries().into_iter().map(|entry| entry.name).collect();
-        names.extend(self.0.attached.borrow().iter().map(|table| table.name.clone()));
-        names.sort();
-        names
+    fn is_current(&self, epoch: Option<u64>) -> bool {
+        epoch.is_some() && epoch == self.epoch()
     }
 
-    fn attachment(&self, name: &str) -> Option<Rc<Table>> {
-        self.0.attached.borrow().iter().find(|table| same_name(&table.name, name)).cloned()
-    }
-
-    fn not_found(&self, name: &str) -> Error {
-        let hint = suggest::nearest(name, self.table_names().iter().map(String::as_str));
-        error!(NotFound, "there is no table \"{name}\"{hint}")
-    }
-
-    fn entry(&self, name: &str) -> Result<Entry> {
-        self.0.listing.find(name).ok_or_else(|| self.not_found(name))
-    }
-
-    pub async fn table(&self, name: &str, call: &Call) -> Result<Rc<Table>> {
-        if let Some(table) = self.attachment(name) {
-            return Ok(table);
+    /// Learns which tables other holders have made, replaced or dropped.
+    pub async fn refresh(&self) -> Result<()> {
+        if self.is_current(self.0.listed_at.get()) {
+            return Ok(());
         }
-        let _opening = self.0.opening.lock().await;
-        let Entry { name, file: number } = self.entry(name)?;
-        if let Some(table) = self.0.open.borrow().get(&number) {
-            return Ok(table.clone());
-        }
-        if self.0.open.borrow().len() >= OPEN_TABLES {
-            self.0.open.borrow_mut().retain(|_, table| Rc::strong_count(table) > 1 || table.snapshot.is_in_doubt());
-        }
-        let opened = async {
-            let file = self.0.files.open(number).await?;
-            Ok((Snapshot::open(file.clone(), self.0.cache.clone(), &call.meter).await?, file))
-        };
-        let (snapshot, file) = opened.await.map_err(|error| blame(error, &name, &file_name(number)))?;
-        self.remember(&name, number, file, snapshot)
-    }
-
-    fn remember(&self, name: &str, number: u64, file: Rc<dyn File>, snapshot: Snapshot) -> Result<Rc<Table>> {
-        let table = Table::new(name, &file_name(number), snapshot, Some(file))?;
-        // The table may have been dropped or replaced while its file was being opened.
-        if self.0.listing.find(&table.name).is_some_and(|entry| entry.file == number) {
-            self.0.open.borrow_mut().insert(number, table.clone());
-        }
-        Ok(table)
-    }
-
-    fn check_writable(&self, name: &str) -> Result<()> {
-        if self.0.read_only {
-            bail!(ReadOnly, "the database was opened with readOnly, so table \"{name}\" cannot be changed");
-        }
-        if self.attachment(name).is_some() {
-            bail!(ReadOnly, "table \"{name}\" is an attached file, which cannot be changed; detach it first");
-        }
+        let _turn = self.0.turn.lock().await;
+        let (epoch, before) = (self.epoch(), self.0.listing.entries());
+        self.0.listing.reread().await?;
+        self.0.listed_at.set(epoch);
+        self.retire(&before);
         Ok(())
     }
 
-    fn check_new_name(&self, name: &str, way_out: &str) -> Result<()> {
-        if name.is_empty() || name.len() > NAME_BYTES {
-            bail!(Argument, "a table's name must have 1 to {NAME_BYTES} bytes");
+    /// Lets go of whatever those entries had that the listing no longer has. Files stay until their readers end.
+    pub(super) fn retire(&self, before: &[Rc<Entry>]) {
+        let now = self.0.listing.entries();
+        if now.len() == before.len() && now.iter().zip(before).all(|(now, before)| Rc::ptr_eq(now, before)) {
+            return;
         }
-        if self.attachment(name).is_some() || self.0.listing.find(name).is_some() {
-            bail!(Exists, "there is already a table \"{name}\"; {way_out}");
+        let listed: BTreeSet<u64> = now.iter().flat_map(|entry| entry.files()).collect();
+        for entry in before {
+            for file in entry.files().filter(|file| !listed.contains(file)) {
+                self.0.files.discard(file);
+                self.0.open.borrow_mut().remove(&entry.file);
+                self.unpin(&entry.name, |_| true);
+            }
         }
+        self.0.version.set(self.0.version.get() + 1);
+    }
+
+    /// Removes the files that a crash left. No other holder may be writing.
+    pub(super) async fn clear_leftovers(&self) -> Result<()> {
+        self.refresh().await?;
+        self.0.listing.settle().await?;
+        if !self.is_current(self.0.cleared_at.get()) {
+            let (epoch, files) = (self.epoch(), &self.0.files);
+            let listed: BTreeSet<u64> = self.0.listing.entries().iter().flat_map(|entry| entry.files()).collect();
+            let present = files::present(&*files.directory).await?;
+            present.into_iter().filter(|file| !listed.contains(file)).for_each(|file| files.discard(file));
+            self.0.cleared_at.set(epoch);
+        }
+        self.sweep().await;
         Ok(())
     }
 
-    /// Commits `name` as held by a new file, or as gone. Its old file stays until its readers end.
-    async fn relist(&self, name: &str, file: Option<u64>) -> Result<()> {
-        let old = self.0.listing.find(name);
-        let outcome = self.0.listing.set(name, file).await;
-        if let (Some(file), Ok(()) | Err(Failure { undone: false, .. })) = (file, &outcome) {
-            self.0.files.keep(file);
-        }
-        outcome.map_err(|failure| failure.error)?;
-        if let Some(old) = old {
-            self.0.open.borrow_mut().remove(&old.file);
-            self.0.files.discard(old.file);
-            self.unpin(name, |_| true);
-        }
-        Ok(())
+    /// A temporary file, removed at the first sweep after it is dropped.
+    pub(crate) fn scratch_file(&self) -> Rc<dyn File> {
+        self.0.files.create()
     }
 
     /// Removes the files that nothing uses any more.
     pub async fn sweep(&self) {
-        if !self.0.files.has_unwanted() {
-            return;
+        if self.0.files.has_idle_unwanted() {
+            let _turn = self.0.turn.lock().await;
+            self.0.files.sweep().await;
         }
-        let _opening = self.0.opening.lock().await;
-        self.0.files.sweep().await;
     }
 
-    pub async fn drop_table(&self, name: &str) -> Result<()> {
-        self.check_writable(name)?;
-        self.entry(name)?;
-        self.relist(name, None).await?;
-        self.sweep().await;
-        Ok(())
+    /// Stored tables and attached files, as of the last [`Database::refresh`].
+    pub fn table_names(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.0.listing.entries().iter().map(|entry| entry.name.clone()).collect();
+        names.extend(
+            self.0.attached.borrow().iter().filter(|table| table.parent().is_none()).map(|table| table.name.clone()),
+        );
+        names.sort();
+        names
     }
 
-    /// `origin` names the file in errors.
-    pub async fn attach(&self, name: &str, origin: &str, source: Rc<dyn ReadAt>, call: &Call) -> Result<Rc<Table>> {
-        self.check_new_name(name, "choose another name, or drop or detach it first")?;
-        let snapshot = Snapshot::open(source, self.0.cache.clone(), &call.meter).await;
-        let snapshot = snapshot.map_err(|error| blame(error, name, origin))?;
-        let table = Table::new(name, origin, snapshot, None)?;
-        self.0.attached.borrow_mut().push(table.clone());
-        Ok(table)
+    pub(super) fn not_found(&self, name: &str) -> Error {
+        let hint = suggest::nearest(name, self.table_names().iter().map(String::as_str));
+        error!(NotFound, "there is no table \"{name}\"{hint}")
     }
 
-    pub fn detach(&self, name: &str) -> Result<()> {
-        if self.attachment(name).is_none() {
-            self.entry(name)?;
-            bail!(Argument, "table \"{name}\" is stored, not attached; drop it instead");
+    pub(super) fn is_listed(&self, name: &str) -> bool {
+        self.attachment(name).is_some() || self.0.listing.find(name).is_some()
+    }
+
+    /// For the name of a table that is or would be attached to another, `parent.child`: its two parts.
+    pub(crate) fn split_name<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        name.rsplit_once('.').filter(|(parent, _)| self.0.listing.find(name).is_none() && self.is_listed(parent))
+    }
+
+    /// Repeats `read`, which finds tables by `call`, until all that it found were the latest at one moment: until it has
+    /// looked for only one, or found none changed since it last looked.
+    pub async fn at_one_moment<T>(&self, call: &Call, read: impl AsyncFn() -> Result<T>) -> Result<T> {
+        // What the last try found stays open meanwhile.
+        let mut _last = None;
+        loop {
+            let (version, before, value) = (self.0.version.get(), call.tables_found.get(), read().await?);
+            if call.tables_found.get() - before <= 1 || version == self.0.version.get() {
+                return Ok(value);
+            }
+            _last = Some(value);
+            call.breathe().await?;
         }
-        self.0.attached.borrow_mut().retain(|table| !same_name(&table.name, name));
-        self.unpin(name, |_| true);
-        Ok(())
     }
 
-    /// Puts an attachment with other indexes in place of the one of its name.
-    pub(crate) fn reattach(&self, table: Table) -> Rc<Table> {
-        let (table, mut attached) = (Rc::new(table), self.0.attached.borrow_mut());
-        attached
-            .iter_mut()
-            .filter(|old| Rc::ptr_eq(&old.snapshot, &table.snapshot))
-            .for_each(|old| *old = table.clone());
+    pub async fn table(&self, name: &str, call: &Call) -> Result<Rc<Table>> {
+        call.tables_found.set(call.tables_found.get() + 1);
+        if let Some(table) = self.attachment(name) {
+            return Ok(table);
+        }
+        self.refresh().await?;
+        let Some((parent, child)) = self.split_name(name) else { return self.stored(name, call).await };
+        match self.attachment(parent) {
+            Some(parent) => parent.child(child),
+            None => self.stored(parent, call).await?.child(child),
+        }
+    }
+
+    async fn stored(&self, name: &str, call: &Call) -> Result<Rc<Table>> {
+        let find = || self.0.listing.find(name).ok_or_else(|| self.not_found(name));
+        let mut entry = find()?;
+        if let Some(known) = self.0.open.borrow().get(&entry.file)
+            && Rc::ptr_eq(&known.entry, &entry)
+            && (entry.zoning.is_some() || self.is_current(known.epoch))
+        {
+            return Ok(known.table.clone());
+        }
+        loop {
+            let turn = self.0.turn.lock().await;
+            entry = find()?;
+            let (epoch, known) = (self.epoch(), self.0.open.borrow().get(&entry.file).map(|known| known.table.clone()));
+            let error = match Box::pin(self.open_entry(&entry, known.as_ref(), call)).await {
+                Ok(table) => return Ok(self.remember(table, entry, epoch)),
+                Err(error) => error,
+            };
+            // Another holder may have replaced the table, and removed its file, since the listing was read.
+            drop(turn);
+            self.refresh().await?;
+            if Rc::ptr_eq(&find()?, &entry) {
+                return Err(error);
+            }
+        }
+    }
+
+    /// `known` is the same table at an earlier commit, if it was open.
+    async fn open_entry(&self, entry: &Entry, known: Option<&Rc<Table>>, call: &Call) -> Result<Rc<Table>> {
+        let Some(zoning) = &entry.zoning else {
+            return self.open_file(&entry.name, entry.file, None, known, call).await;
+        };
+        let parts: BTreeMap<u64, Rc<Table>> = known
+            .iter()
+            .flat_map(|known| known.files())
+            .filter_map(|part| Some((part.file.as_ref()?.number, part)))
+            .collect();
+        let files = zoning.zones.iter().map(|(_, file, commit)| (*file, *commit)).chain([(entry.file, zoning.commit)]);
+        let mut zones = try_join_all(
+            files.map(|(file, commit)| self.open_file(&entry.name, file, Some(commit), parts.get(&file), call)),
+        )
+        .await?;
+        let head = zones.pop().expect("it was opened last");
+        let by = stored_expr::from_bytes(&zoning.by, head.fields())?;
+        let values = zoning
+            .zones
+            .iter()
+            .map(|(value, ..)| stored_expr::typed(value.clone(), by.ty))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(head.with_zones(by, values.into_iter().zip(zones).collect()))
+    }
+
+    /// The table in one file, at the given commit or else the one in its slots.
+    async fn open_file(
+        &self,
+        name: &str,
+        number: u64,
+        commit: Option<Commit>,
+        known: Option<&Rc<Table>>,
+        call: &Call,
+    ) -> Result<Rc<Table>> {
+        let (cache, meter) = (self.0.cache.clone(), &call.meter);
+        let opened = async {
+            let file = self.0.files.open(number).await?;
+            let snapshot = match (known.map(|known| &known.snapshot), commit) {
+                (None, None) => Snapshot::open(file.clone(), cache, meter).await?,
+                (None, Some(commit)) => Snapshot::open_at(file.clone(), cache, commit, meter).await?,
+                (Some(known), Some(commit)) => known.at(commit, meter).await?,
+                // Learning that nothing has changed is no part of what a query reads.
+                (Some(known), None) => known.at(known.latest_commit(&Default::default()).await?, meter).await?,
+            };
+            Ok((snapshot, file))
+        };
+        let (snapshot, file) = opened.await.map_err(|error| blame(error, name, &file_name(number)))?;
+        match known.filter(|known| known.name == name && known.snapshot.commit().is_same(&snapshot.commit())) {
+            Some(known) => Ok(known.clone()),
+            None => Table::new(name, &file_name(number), snapshot, Some(file)),
+        }
+    }
+
+    pub(super) fn remember_own(&self, table: Rc<Table>, entry: Rc<Entry>) -> Rc<Table> {
+        self.remember(table, entry, self.epoch())
+    }
+
+    fn remember(&self, table: Rc<Table>, entry: Rc<Entry>, epoch: Option<u64>) -> Rc<Table> {
+        let mut open = self.0.open.borrow_mut();
+        if open.len() >= OPEN_TABLES && !open.contains_key(&entry.file) {
+            open.retain(|_, Opened { table, .. }| Rc::strong_count(table) > 1 || table.snapshot.is_in_doubt());
+        }
+        let earlier = open.insert(entry.file, Opened { table: table.clone(), entry, epoch });
+        if earlier.is_none_or(|earlier| !Rc::ptr_eq(&earlier.table, &table)) {
+            self.0.version.set(self.0.version.get() + 1);
+        }
         table
     }
-
-    /// Starts a table in an empty file.
-    pub(crate) fn file_writer(&self, file: Rc<dyn File>) -> FileWriter {
-        FileWriter::create(file, self.0.cache.clone())
-    }
-
-    /// A temporary file, removed at the first sweep after it is dropped.
-    pub async fn scratch_file(&self) -> Result<Rc<dyn File>> {
-        Ok(self.0.files.create().await?.1)
-    }
-
-    /// Opens the file that a change to a table is written to.
-    pub(crate) async fn begin(&self, name: &str, mode: WriteMode, call: &Call) -> Result<(Target, FileWriter)> {
-        self.check_writable(name)?;
-        self.sweep().await;
-        if mode == WriteMode::Append {
-            let table = self.table(name, call).await?;
-            let file = table.file.clone().expect("attachments were refused above");
-            let writer = FileWriter::append(file.clone(), &table.snapshot).await?;
-            let target = Target { name: table.name.clone(), number: self.entry(name)?.file, file, base: Some(table) };
-            return Ok((target, writer));
-        }
-        if mode == WriteMode::Create || self.0.listing.find(name).is_none() {
-            self.check_new_name(name, "pass { replace: true } to replace it, or append to it")?;
-        }
-        let (number, file) = self.0.files.create().await?;
-        Ok((Target { name: name.to_owned(), number, file: file.clone(), base: None }, self.file_writer(file)))
-    }
-
-    /// Makes a committed file the table's latest state.
-    pub(crate) async fn publish(&self, target: Target, snapshot: Snapshot) -> Result<Rc<Table>> {
-        if target.base.is_none() {
-            self.relist(&target.name, Some(target.number)).await?;
-        }
-        self.remember(&target.name, target.number, target.file, snapshot)
-    }
-}
-
-/// Where a writer's rows go.
-pub struct Target {
-    pub name: String,
-    number: u64,
-    file: Rc<dyn File>,
-    /// The table being appended to. Holding it keeps it open.
-    pub base: Option<Rc<Table>>,
 }

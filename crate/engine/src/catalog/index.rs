@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use quern_store::{Field, Reader, Result, Type, Writer, bail};
 
-use super::{Table, conditions};
-use crate::expr::Expr;
+use super::{Table, stored_expr};
+use crate::expr::{Expr, Kind};
 use crate::runtime::Reservation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +32,8 @@ pub struct IndexDefinition {
 pub struct Index {
     pub definition: IndexDefinition,
     pub entries: Rc<Table>,
-    /// Whether letters outside ASCII were put in lower case as they would be now.
-    pub(crate) folds_alike: bool,
+    /// The major version of Unicode by which letters were put in lower case.
+    pub(crate) unicode: u8,
     /// Held by an index that is kept in memory.
     pub(crate) reservation: Option<Reservation>,
 }
@@ -68,9 +68,9 @@ impl IndexDefinition {
     }
 
     /// The entries' columns. Their names only have to differ.
-    pub(crate) fn fields(&self, table: &Table) -> Vec<Field> {
+    pub(crate) fn fields(&self, table: &[Field]) -> Vec<Field> {
         let hash = (self.kind != IndexKind::Sorted).then(|| Field::new("#hash", Type::Integer));
-        let held = self.held_columns().into_iter().map(|column| table.field(column));
+        let held = self.held_columns().into_iter().map(|column| table[column].clone());
         hash.into_iter().chain(held).chain([Field::new("#row", Type::Integer)]).collect()
     }
 
@@ -96,17 +96,26 @@ impl IndexDefinition {
                 bail!(Type, "a {} index cannot be on column \"{field}\", which is of type {ty}", self.kind.name());
             }
         }
-        self.to_bytes().map(drop)
+        // A function could come to mean something else in a later version, and the index would then miss rows.
+        let is_computed =
+            |expr: &Expr| matches!(expr.kind, Kind::Call(..) | Kind::Cast { .. } | Kind::Case(..) | Kind::Coalesce(_));
+        if self.condition.as_ref().is_some_and(|condition| condition.any(&is_computed)) {
+            bail!(
+                Unsupported,
+                "an index's condition may only compare columns and constants, with AND, OR, NOT, IN, LIKE and IS NULL"
+            );
+        }
+        Ok(())
     }
 
-    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+    pub(crate) fn to_bytes_as(&self, unicode: u8) -> Result<Vec<u8>> {
         let mut out = Writer::default();
         out.bytes(self.name.as_bytes());
         out.count(self.kind as usize);
-        out.count(char::UNICODE_VERSION.0.into());
+        out.count(unicode.into());
         [&self.on, &self.include].into_iter().for_each(|columns| out.list(columns, |column, out| out.count(*column)));
         out.count(self.condition.iter().len());
-        self.condition.iter().try_for_each(|condition| conditions::write(condition, &mut out))?;
+        self.condition.iter().try_for_each(|condition| stored_expr::write(condition, &mut out))?;
         Ok(out.0)
     }
 }
@@ -115,15 +124,15 @@ impl Index {
     pub(super) fn read(definition: &[u8], fields: &[Field], entries: impl FnOnce(&str) -> Rc<Table>) -> Result<Index> {
         let input = &mut Reader(definition);
         let (name, kind) = (input.text()?, KINDS[input.count(2)?].0);
-        let folds_alike = input.number()? == u64::from(char::UNICODE_VERSION.0);
+        let unicode = input.count(255)? as u8;
         let column = |input: &mut Reader| input.count(fields.len() - 1);
         let (on, include) = (input.list(column)?, input.list(column)?);
-        let condition = input.list(|input| conditions::read(input, fields, 0))?.pop();
+        let condition = input.list(|input| stored_expr::read(input, fields, 0))?.pop();
         let entries = entries(&name);
         Ok(Index {
             definition: IndexDefinition { name, kind, on, include, condition },
             entries,
-            folds_alike,
+            unicode,
             reservation: None,
         })
     }

@@ -1,19 +1,28 @@
-//! The root of a database: which file holds each table. Creating, replacing and dropping a table commit here.
+//! The root of a database: which files hold each table. Whatever spans files commits here.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use quern_store::file::{Commit, DATA_START, Failure, Meter, read_extents};
 use quern_store::storage::{Directory, File};
-use quern_store::{Code, Reader, Result, Writer, bail, same_name};
+use quern_store::{Code, Reader, Result, Value, Writer, bail, same_name};
 
 const FILE_NAME: &str = "quern-root";
 const MAGIC: &[u8; 8] = b"QUERNDIR";
 
-#[derive(Clone)]
 pub struct Entry {
     pub name: String,
+    /// For a table with zones, the file that has its columns and no rows.
     pub file: u64,
+    pub zoning: Option<Zoning>,
+}
+
+/// The commits are recorded here so that several files can change at once. Their own slots do not count.
+pub struct Zoning {
+    /// The stored form of the expression that gives a row's zone.
+    pub by: Vec<u8>,
+    pub commit: Commit,
+    pub zones: Vec<(Value, u64, Commit)>,
 }
 
 pub struct Listing {
@@ -21,68 +30,128 @@ pub struct Listing {
     commit: Cell<Commit>,
     /// Set while a slot may hold a commit that was reported as failed.
     in_doubt: Cell<bool>,
-    entries: RefCell<Vec<Entry>>,
+    entries: RefCell<Vec<Rc<Entry>>>,
+}
+
+impl Entry {
+    pub fn files(&self) -> impl Iterator<Item = u64> {
+        let zones = self.zoning.iter().flat_map(|zoning| &zoning.zones);
+        zones.map(|(_, file, _)| *file).chain([self.file])
+    }
+
+    fn write(&self, out: &mut Writer) {
+        out.bytes(self.name.as_bytes());
+        out.number(self.file);
+        out.list(self.zoning.as_slice(), |zoning, out| {
+            out.bytes(&zoning.by);
+            zoning.commit.write_record(out);
+            out.list(&zoning.zones, |(value, file, commit), out| {
+                out.value(value);
+                out.number(*file);
+                commit.write_record(out);
+            });
+        });
+    }
+
+    fn read(input: &mut Reader) -> Result<Rc<Entry>> {
+        let zone = |input: &mut Reader| Ok((input.value()?, input.number()?, Commit::read_record(input)?));
+        let zoning = |input: &mut Reader| {
+            Ok(Zoning { by: input.bytes()?.to_vec(), commit: Commit::read_record(input)?, zones: input.list(zone)? })
+        };
+        Ok(Rc::new(Entry { name: input.text()?, file: input.number()?, zoning: input.list(zoning)?.pop() }))
+    }
 }
 
 impl Listing {
     /// A root that is missing or unreadable is made anew only if `has_tables` is false, as after a crash while the
     /// database was first opened.
-    pub async fn open(directory: &dyn Directory, has_tables: bool, read_only: bool) -> Result<Listing> {
-        let file = directory.open(FILE_NAME).await?;
-        match &file {
-            Some(file) => match Listing::read(file.clone()).await {
-                Err(error) if error.code() == Code::Corrupt && !has_tables => {}
-                read => return read.map_err(|error| error.context("the list of tables").in_file(FILE_NAME)),
-            },
+    pub async fn open(directory: &dyn Directory, has_tables: bool, may_create: bool) -> Result<Listing> {
+        match directory.open(FILE_NAME).await? {
+            Some(file) => {
+                let listing = Listing::blank(file);
+                match listing.reread().await {
+                    Err(error) if error.code() == Code::Corrupt && !has_tables => {}
+                    read => return read.map(|()| listing),
+                }
+            }
             None if has_tables => bail!(Corrupt, "the database's list of tables, the file {FILE_NAME}, is missing"),
             None => {}
         }
-        if read_only {
+        if !may_create {
             bail!(NotFound, "there is no such database; open it without readOnly to create it");
         }
-        drop(file);
-        let listing = Listing::new(directory.create(FILE_NAME).await?, Commit::blank(MAGIC), Vec::new());
+        let listing = Listing::blank(directory.create(FILE_NAME).await?);
         listing.commit(Vec::new()).await.map_err(|failure| failure.error)?;
         Ok(listing)
     }
 
-    fn new(file: Rc<dyn File>, commit: Commit, entries: Vec<Entry>) -> Listing {
-        Listing { file, commit: Cell::new(commit), in_doubt: Cell::new(false), entries: RefCell::new(entries) }
+    fn blank(file: Rc<dyn File>) -> Listing {
+        Listing {
+            file,
+            commit: Cell::new(Commit::blank(MAGIC)),
+            in_doubt: Cell::new(false),
+            entries: RefCell::default(),
+        }
     }
 
-    async fn read(file: Rc<dyn File>) -> Result<Listing> {
-        let meter = &Meter::default();
-        let commit = Commit::read(&*file, MAGIC, meter).await?;
-        let bytes = read_extents(&*file, &[commit.root], meter).await?;
-        let entries = Reader(&bytes[0]).list(|input| Ok(Entry { name: input.text()?, file: input.number()? }))?;
-        Ok(Listing::new(file, commit, entries))
+    /// Takes in what other holders have committed.
+    pub async fn reread(&self) -> Result<()> {
+        let (meter, mut failed) = (&Meter::default(), None::<Commit>);
+        let read = async {
+            loop {
+                let commit = Commit::read(&*self.file, MAGIC, meter).await?;
+                if commit.is_same(&self.commit.get()) {
+                    return Ok(());
+                }
+                // Two commits since the slots were read would have put another list in the place of this one.
+                match read_extents(&*self.file, &[commit.root], meter).await {
+                    Ok(bytes) => drop(self.entries.replace(Reader(&bytes[0]).list(Entry::read)?)),
+                    Err(error) if failed.replace(commit).is_some_and(|failed| failed.is_same(&commit)) => {
+                        return Err(error);
+                    }
+                    Err(_) => continue,
+                }
+                self.commit.set(commit);
+                self.in_doubt.set(false);
+                return Ok(());
+            }
+        };
+        read.await.map_err(|error: quern_store::Error| error.context("the list of tables").in_file(FILE_NAME))
     }
 
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<Rc<Entry>> {
         self.entries.borrow().clone()
     }
 
-    pub fn find(&self, name: &str) -> Option<Entry> {
+    pub fn find(&self, name: &str) -> Option<Rc<Entry>> {
         self.entries.borrow().iter().find(|entry| same_name(&entry.name, name)).cloned()
     }
 
-    /// Commits `name` as held by `file`, or as gone.
-    pub async fn set(&self, name: &str, file: Option<u64>) -> Result<(), Failure> {
+    pub fn is_in_doubt(&self) -> bool {
+        self.in_doubt.get()
+    }
+
+    /// Makes sure that no commit which was reported as failed can come back.
+    pub async fn settle(&self) -> Result<()> {
+        if self.in_doubt.get() {
+            self.commit.get().restore(&*self.file).await?;
+            self.in_doubt.set(false);
+        }
+        Ok(())
+    }
+
+    /// Commits `entry`, or nothing, in place of the one of that name.
+    pub async fn set(&self, name: &str, entry: Option<Rc<Entry>>) -> Result<(), Failure> {
         let mut entries = self.entries();
         entries.retain(|entry| !same_name(&entry.name, name));
-        entries.extend(file.map(|file| Entry { name: name.to_owned(), file }));
+        entries.extend(entry);
         self.commit(entries).await
     }
 
-    async fn commit(&self, entries: Vec<Entry>) -> Result<(), Failure> {
+    async fn commit(&self, entries: Vec<Rc<Entry>>) -> Result<(), Failure> {
         let (last, mut out) = (self.commit.get(), Writer::default());
-        out.list(&entries, |entry, out| {
-            out.bytes(entry.name.as_bytes());
-            out.number(entry.file);
-        });
-        if self.in_doubt.get() {
-            last.restore(&*self.file).await.map_err(|error| Failure { error, undone: true })?;
-        }
+        out.list(&entries, |entry, out| entry.write(out));
+        self.settle().await.map_err(|error| Failure { error, undone: true })?;
         // The list goes before the current one if it fits, so the file stops growing and a drop needs no new space.
         // It never shares a disk block with the current one.
         let fits_before = DATA_START + out.0.len() as u64 <= last.root.offset;

@@ -32,7 +32,8 @@ pub fn fetch(input: Stream<Batch>, table: &Rc<Table>, columns: &[usize], context
     input.and_then(widen).boxed_local()
 }
 
-async fn rows_by_id(table: &Rc<Table>, columns: &[usize], ids: &[u64], context: &Context) -> Result<Batch> {
+/// Gives rows that were deleted too.
+pub async fn rows_by_id(table: &Rc<Table>, columns: &[usize], ids: &[u64], context: &Context) -> Result<Batch> {
     let mut sorted = ids.to_vec();
     sorted.sort_unstable();
     sorted.dedup();
@@ -60,7 +61,7 @@ async fn load(table: &Table, columns: &[usize], chunk: &Chunk, ids: &[u64], cont
     let incomplete = columns.iter().map(|column| column.pages()).filter(|pages| !pages.is_complete());
     let wanted =
         incomplete.map(|pages| (pages, selections.iter().flat_map(|selection| pages.holding(selection)).collect()));
-    table.load(wanted.collect(), &context.call).await?;
+    table.load(chunk, wanted.collect(), &context.call).await?;
     let rows = ids.len();
     Ok(Box::new(move || {
         let mut decoded = Decoded::default();

@@ -8,18 +8,26 @@ mod access;
 pub(crate) mod adjacent;
 mod fetch;
 mod group;
+mod join;
+mod keys;
+mod pieces;
 mod pipeline;
 mod scan;
+mod segment;
 mod sort;
+mod temporary;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result};
 
+pub(crate) use self::fetch::rows_by_id;
 pub(crate) use self::pipeline::{Context, Job, Stream};
 use self::pipeline::{Work, later, ready};
+pub use self::segment::segment;
 pub(crate) use self::sort::sort;
 use crate::expr::Expr;
 use crate::plan::{Plan, Shared};
@@ -34,9 +42,30 @@ pub struct Cursor {
 impl Cursor {
     /// Optimises the plan. Work begins at the first [`Cursor::next`].
     pub fn open(database: &Database, plan: Plan, call: Rc<Call>) -> Result<Cursor> {
-        let (mut plan, context) = (plan.optimize()?, Context::new(database, &call));
+        Ok(Cursor::start(plan.optimize()?, Context::new(database, &call)))
+    }
+
+    /// Cursors that share their reads, and the work of conditions that they have in common. All must be read at once,
+    /// since each waits for the others.
+    pub fn open_together(database: &Database, queries: Vec<(Plan, Rc<Call>)>) -> Result<Vec<Cursor>> {
+        let (plans, calls): (Vec<Plan>, Vec<Rc<Call>>) = queries.into_iter().unzip();
+        let plans = plans.into_iter().map(Plan::optimize).collect::<Result<Vec<_>>>()?;
+        let contexts = scan::seats(&plans)
+            .into_iter()
+            .zip(calls)
+            .map(|(seat, call)| Context { seat: Some(seat), ..Context::new(database, &call) });
+        Ok(contexts.zip(plans).map(|(context, plan)| Cursor::start(plan, context)).collect())
+    }
+
+    fn start(mut plan: Plan, context: Context) -> Cursor {
+        let database = context.database.clone();
         let start = async move { access::choose(&mut plan, &context).await.map(|()| batches(&plan, &context)) };
-        Ok(Cursor { batches: later(start), database: database.clone() })
+        Cursor { batches: later(start), database }
+    }
+
+    /// The first rows, if there are any.
+    pub(crate) async fn first(database: &Database, plan: Plan, call: &Rc<Call>) -> Result<Option<Batch>> {
+        Cursor::open(database, plan, call.clone())?.next().await
     }
 
     /// The next rows, never an empty batch.
@@ -54,12 +83,10 @@ impl Cursor {
 /// The plan that would run, as indented lines. Indexes are searched to make it.
 pub async fn explain(database: &Database, plan: Plan, call: &Rc<Call>) -> Result<String> {
     let mut plan = plan.optimize()?;
-    access::choose(&mut plan, &Context::new(database, call)).await?;
+    let context = Context::new(database, call);
+    access::choose(&mut plan, &context).await?;
+    access::annotate(&mut plan, &context).await?;
     Ok(plan.describe())
-}
-
-fn evaluate(exprs: &[Expr], batch: &Batch) -> Result<Batch> {
-    Ok(Batch::new(exprs.iter().map(|expr| expr.eval(batch)).collect::<Result<_>>()?, batch.rows))
 }
 
 /// The plan's rows in order.
@@ -69,7 +96,7 @@ fn batches(plan: &Plan, context: &Context) -> Stream<Batch> {
         Plan::Limit { input, offset, limit } => cut(batches(input, context), *offset, limit.unwrap_or(u64::MAX)),
         Plan::Sort { input, keys, limit: Some(limit) } => sort::top(input, keys, *limit as usize, context),
         Plan::Fetch { input, table, columns } => fetch::fetch(batches(input, context), table, columns, context),
-        Plan::Shared(shared) => replay(shared.clone(), context.clone()),
+
         _ => context.in_order(work(plan, context)),
     }
 }
@@ -80,21 +107,27 @@ pub(crate) fn work(plan: &Plan, context: &Context) -> Stream<Work> {
         return scan::project(scan, &exprs, None, context);
     }
     match plan {
+        _ if pieces::has_pieces(plan) => {
+            let reading = context.clone();
+            pieces::pieces(plan.clone(), context)
+                .map_ok(move |piece| work(&piece, &reading))
+                .try_flatten()
+                .boxed_local()
+        }
+        Plan::Produced { produce, .. } => produce(),
+        Plan::Shared(shared) => replay(shared.clone(), context.clone()),
         Plan::Filter { input, condition } => {
             let condition = condition.clone();
             then(work(input, context), move |batch| batch.filter(&condition.select(&batch)?.into()))
         }
         Plan::Project { input, exprs } => {
             let exprs = exprs.clone();
-            then(work(input, context), move |batch| evaluate(&exprs, &batch))
+            then(work(input, context), move |batch| Expr::eval_all(&exprs, &batch))
         }
         Plan::Aggregate { input, keys, aggregates } => group::group(input, keys, aggregates, context),
-        Plan::Sort { input, keys, limit: None } => sort(batches(input, context), input.types(), keys, context),
+        Plan::Sort { input, keys, limit: None } => sort::sort_plan(input, keys, context),
         Plan::Merge { inputs, keys } => {
             sort::merge(inputs.iter().map(|input| batches(input, &context.one_of_many())).collect(), keys)
-        }
-        Plan::Union { inputs } => {
-            stream::iter(inputs.iter().map(|input| work(input, context)).collect::<Vec<_>>()).flatten().boxed_local()
         }
         _ => batches(plan, context).map_ok(ready).boxed_local(),
     }
@@ -129,14 +162,14 @@ fn cut(input: Stream<Batch>, offset: u64, limit: u64) -> Stream<Batch> {
     stream::try_unfold((input, offset, limit), step).boxed_local()
 }
 
-/// Readers of a shared plan start one after another, so the first runs it and the rest find its result.
-fn replay(shared: Rc<Shared>, context: Context) -> Stream<Batch> {
+/// Whichever reader of a shared plan comes first starts its run, and any that waits for it drives it on.
+fn replay(shared: Rc<Shared>, context: Context) -> Stream<Work> {
     later(async move {
-        if shared.result.get().is_none() {
-            let result = context.collect(batches(&shared.plan, &context), "a subquery's result").await?;
-            shared.result.get_or_init(|| result);
-        }
-        let rows = shared.result.get().map(|(batches, _)| batches.clone()).unwrap_or_default();
-        Ok(stream::iter(rows).map(Ok).boxed_local())
+        let (mut plan, running) = (shared.plan.clone(), Context { seat: None, ..context.clone() });
+        let run = async move {
+            access::choose(&mut plan, &running).await?;
+            temporary::keep(batches(&plan, &running), plan.types(), &running).await
+        };
+        Ok(work(&shared.result.get_or_init(|| run.boxed_local().shared()).clone().await?, &context))
     })
 }

@@ -5,17 +5,16 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
-use futures::stream::{self, LocalBoxStream, StreamExt, TryStreamExt};
+use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result};
 
-use crate::runtime::{Reservation, Task, lock};
+use super::scan::Seat;
+use crate::runtime::{Task, lock};
 use crate::{Call, Database};
 
-pub type Stream<T> = LocalBoxStream<'static, Result<T>>;
-pub type Job<T> = Box<dyn FnOnce() -> Result<T> + Send>;
-/// Passes some batches, none of them empty, to the function that it is given.
-pub type Work = Box<dyn FnOnce(&mut dyn FnMut(Batch) -> Result<()>) -> Result<()> + Send>;
+pub use crate::runtime::{Stream, Work};
 
+pub type Job<T> = Box<dyn FnOnce() -> Result<T> + Send>;
 /// Jobs queued for each thread. The others must have work while the coordinator is busy with one itself.
 const JOBS_PER_THREAD: usize = 4;
 
@@ -25,6 +24,8 @@ pub struct Context {
     pub call: Rc<Call>,
     /// The jobs that one stream may have queued.
     pub window: usize,
+    /// Set if the query is one of several that read their tables together.
+    pub seat: Option<Rc<Seat>>,
 }
 
 pub fn ready(batch: Batch) -> Work {
@@ -78,7 +79,7 @@ impl<T: Send + 'static> Runner<T> {
 
 impl Context {
     pub fn new(database: &Database, call: &Rc<Call>) -> Context {
-        Context { database: database.clone(), call: call.clone(), window: JOBS_PER_THREAD * call.threads() }
+        Context { database: database.clone(), call: call.clone(), window: JOBS_PER_THREAD * call.threads(), seat: None }
     }
 
     /// For a stream that is read side by side with many others, and so must hold little.
@@ -133,15 +134,5 @@ impl Context {
         let mut done = self.run(jobs.boxed_local());
         while done.try_next().await?.is_some() {}
         Ok(std::mem::take(&mut lock(&shared.0)))
-    }
-
-    /// All the batches, counted against the memory limit.
-    pub async fn collect(&self, mut input: Stream<Batch>, purpose: &'static str) -> Result<(Vec<Batch>, Reservation)> {
-        let (mut batches, mut reservation) = (Vec::new(), self.database.memory().reservation(purpose));
-        while let Some(batch) = input.try_next().await? {
-            reservation.grow(batch.bytes())?;
-            batches.push(batch);
-        }
-        Ok((batches, reservation))
     }
 }

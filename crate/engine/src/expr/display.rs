@@ -75,6 +75,7 @@ impl fmt::Display for Shown<'_> {
             },
             Kind::Literal(value) => write_literal(f, value, *ty),
             Kind::Coalesce(operands) => self.call(f, "coalesce", operands),
+            Kind::Map(mapped, operands) => self.call(f, mapped.0.name(), operands),
             Kind::Cast { operand, lenient } => {
                 write!(f, "{}CAST({} AS {ty})", if *lenient { "TRY_" } else { "" }, self.part(operand, false))
             }

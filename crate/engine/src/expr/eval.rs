@@ -3,6 +3,7 @@
 //! `CASE`, `COALESCE`, `AND` and `OR` never filter the batch. They pass down a mask of the *live* rows, those that reach
 //! the operand. Kernels treat the other rows as null, so those raise no error and cost no row-wise work.
 
+use std::cell::RefCell;
 use std::slice;
 
 use arrow_array::ArrayRef;
@@ -11,20 +12,23 @@ use arrow_buffer::BooleanBuffer;
 use quern_store::{Batch, Result, Type, Value};
 
 use super::kernels::{Args, Datum, Kernel, Truth, cast, choose, compare};
-use super::{Expr, Kind};
+use super::{Expr, Kind, Mapped};
 
 impl Expr {
     /// An array of `batch.rows` values. Columns that the expression does not name are never looked at.
     pub fn eval(&self, batch: &Batch) -> Result<ArrayRef> {
-        if batch.rows == 0 {
-            return Ok(Value::Null.repeat(self.ty.physical(), 0));
-        }
-        Ok(Scope { batch, live: None }.eval(self)?.expand(batch.rows))
+        Scope { batch, live: None, mapped: &RefCell::default() }.expanded(self)
+    }
+
+    /// Like [`Expr::eval`] for each, but a look-up that several have in common is made once.
+    pub fn eval_all(exprs: &[Expr], batch: &Batch) -> Result<Batch> {
+        let scope = Scope { batch, live: None, mapped: &RefCell::default() };
+        Ok(Batch::new(exprs.iter().map(|expr| scope.expanded(expr)).collect::<Result<_>>()?, batch.rows))
     }
 
     /// The rows for which a condition is true. A term of an `AND` sees only the rows that passed the terms before it.
     pub fn select(&self, batch: &Batch) -> Result<BooleanBuffer> {
-        Scope { batch, live: None }.select(self, BooleanBuffer::new_set(batch.rows))
+        Scope { batch, live: None, mapped: &RefCell::default() }.select(self, BooleanBuffer::new_set(batch.rows))
     }
 }
 
@@ -33,9 +37,31 @@ struct Scope<'a> {
     batch: &'a Batch,
     /// `None` if every row is live. At least one is.
     live: Option<&'a BooleanBuffer>,
+    /// What each mapping has given for all the rows.
+    mapped: &'a RefCell<Vec<(Expr, Datum)>>,
 }
 
 impl Scope<'_> {
+    fn expanded(self, expr: &Expr) -> Result<ArrayRef> {
+        match self.batch.rows {
+            0 => Ok(Value::Null.repeat(expr.ty.physical(), 0)),
+            rows => Ok(self.eval(expr)?.expand(rows)),
+        }
+    }
+
+    #[inline(never)]
+    fn map(self, expr: &Expr, mapped: &Mapped, operands: &[Expr]) -> Result<Datum> {
+        if let Some((_, value)) = self.mapped.borrow().iter().find(|(known, _)| known == expr) {
+            return Ok(value.clone());
+        }
+        let arrays = operands.iter().map(|operand| self.expanded(operand)).collect::<Result<Vec<_>>>()?;
+        let value = Datum::varying(mapped.0.apply(&arrays, self.batch.rows)?);
+        if self.live.is_none() {
+            self.mapped.borrow_mut().push((expr.clone(), value.clone()));
+        }
+        Ok(value)
+    }
+
     // Each case is a function of its own, which keeps the frames of the recursion small.
     fn eval(self, expr: &Expr) -> Result<Datum> {
         match &expr.kind {
@@ -45,6 +71,7 @@ impl Scope<'_> {
             Kind::Or(terms) => self.connect(terms, true),
             Kind::Case(branches, otherwise) => self.case(branches, otherwise),
             Kind::Coalesce(operands) => self.coalesce(operands, expr.ty),
+            Kind::Map(mapped, operands) => self.map(expr, mapped, operands),
             _ => {
                 let operands = expr.children();
                 let mut values = Vec::with_capacity(operands.len());
@@ -92,7 +119,7 @@ impl Scope<'_> {
     fn eval_for(self, expr: &Expr, rows: &BooleanBuffer) -> Result<Datum> {
         match rows.count_set_bits() {
             0 => Ok(Datum::constant(&Value::Null, expr.ty)),
-            count => Scope { batch: self.batch, live: (count < rows.len()).then_some(rows) }.eval(expr),
+            count => Scope { live: (count < rows.len()).then_some(rows), ..self }.eval(expr),
         }
     }
 

@@ -11,6 +11,7 @@ pub mod functions;
 mod interval;
 mod kernels;
 mod lists;
+mod mapping;
 mod pattern;
 mod predicate;
 mod rows;
@@ -23,6 +24,7 @@ pub use coerce::common_type;
 pub use functions::Function;
 pub(crate) use kernels::text::lower;
 pub use lists::array_of;
+pub use mapping::{Mapped, Mapping};
 pub use pattern::Pattern;
 use quern_store::{Type, Value};
 
@@ -60,6 +62,8 @@ pub enum Kind {
         lenient: bool,
     },
     Call(Function, Vec<Expr>),
+    /// A function that a running query made from its own rows.
+    Map(Mapped, Vec<Expr>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +120,9 @@ macro_rules! children {
             | Kind::In(operand, _)
             | Kind::Like(operand, _)
             | Kind::Cast { operand, .. } => vec![operand],
-            Kind::And(list) | Kind::Or(list) | Kind::Coalesce(list) | Kind::Call(_, list) => list.$iter().collect(),
+            Kind::And(list) | Kind::Or(list) | Kind::Coalesce(list) | Kind::Call(_, list) | Kind::Map(_, list) => {
+                list.$iter().collect()
+            }
             Kind::Case(branches, otherwise) => {
                 let mut all: Vec<_> = branches.$iter().flat_map(|(condition, result)| [condition, result]).collect();
                 all.push(otherwise);
@@ -178,7 +184,7 @@ impl Expr {
         self.any(&|expr| matches!(&expr.kind, Kind::Call(function, _) if function.volatile))
     }
 
-    fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
+    pub fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
         test(self) || self.children().into_iter().any(|child| child.any(test))
     }
 

@@ -4,6 +4,8 @@ use quern_formats::cells::{DateFormat, Locale, Markers};
 use quern_formats::csv::parse_delimiter;
 use quern_store::{Field, Result, Type, bail};
 
+use crate::expr::Expr;
+use crate::write::Repeats;
 use crate::{Arrangement, WriteMode, suggest};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,6 +20,9 @@ pub enum BadLines {
 pub struct ImportOptions {
     pub mode: WriteMode,
     pub arrangement: Arrangement,
+    pub repeats: Repeats,
+    /// The zone that an append takes the place of.
+    pub zone: Option<Expr>,
     /// The source's name, for errors.
     pub source: Option<String>,
     /// `csv` or `tsv`. Any other is refused by name.
@@ -41,6 +46,8 @@ impl Default for ImportOptions {
         ImportOptions {
             mode: WriteMode::Create,
             arrangement: Arrangement::default(),
+            repeats: Repeats::Refuse,
+            zone: None,
             source: None,
             format: None,
             types: Vec::new(),

@@ -130,7 +130,7 @@ impl Log {
 
     async fn open(&mut self, database: &Database) -> Result<()> {
         if self.file.is_none() {
-            self.file = Some(database.scratch_file().await?);
+            self.file = Some(database.scratch_file());
         }
         Ok(())
     }

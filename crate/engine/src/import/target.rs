@@ -36,6 +36,8 @@ impl<'a> Target<'a> {
     ) -> Result<Target<'a>> {
         let mut writer = database.writer(table_name, options.mode, call.clone()).await?;
         writer.arrange(&options.arrangement)?;
+        writer.on_repeats(options.repeats)?;
+        options.zone.clone().map(|zone| writer.replace_zone(zone)).transpose()?;
         let places: HashMap<_, _> =
             writer.fields().iter().map(|field| field.name.to_ascii_lowercase()).zip(0..).collect();
         let (existing, imported) = (places.len(), Imported::default());
@@ -45,6 +47,8 @@ impl<'a> Target<'a> {
     /// Finds or adds the column of that name, and says what decides its type.
     pub fn place(&mut self, name: &str) -> Result<(usize, Rule)> {
         let named = self.options.types.iter().find(|field| same_name(&field.name, name)).map(|field| field.ty);
+        let named =
+            named.or_else(|| self.writer.inherited_type(name).filter(|_| self.options.mode != WriteMode::Append));
         let inferred = named.map_or(Rule::Inferred(Evidence::default()), Rule::Named);
         let Some(&place) = self.places.get(&name.to_ascii_lowercase()) else {
             if self.options.mode == WriteMode::Append {
@@ -127,7 +131,7 @@ impl<'a> Target<'a> {
                 outcome = self.settle(place, Type::Text).await;
             }
         }
-        let table = self.writer.finish(outcome.and_then(|()| self.call.check_abort())).await?;
-        Ok(Imported { fields: table.fields().to_vec(), ..self.imported })
+        let written = self.writer.finish(outcome.and_then(|()| self.call.check_abort())).await?;
+        Ok(Imported { fields: written.table.fields().to_vec(), rows: written.added, ..self.imported })
     }
 }

@@ -68,6 +68,12 @@ impl Aggregate {
         Aggregate { function: Function::Count, argument: None, distinct: false, filter: None, ty: Type::Integer }
     }
 
+    /// The aggregate that combines this one's partial results.
+    pub fn merging(&self, partials: Expr) -> Aggregate {
+        let function = if self.function == Function::Count { Function::Sum } else { self.function };
+        Aggregate { function, argument: Some(partials), distinct: false, filter: None, ty: self.ty }
+    }
+
     /// The type of a result that is still to be combined with others. A sum of integers may pass 64 bits on its way.
     pub fn partial_type(&self) -> Type {
         match (self.function, &self.argument) {

@@ -1,6 +1,6 @@
 //! A plan as text, one node a line, inputs indented below it.
 
-use super::{Aggregate, Function, Plan, SortKey};
+use super::{Aggregate, Function, Join, JoinKey, Plan, SortKey};
 use crate::Table;
 use crate::expr::Expr;
 
@@ -46,6 +46,20 @@ fn show_key(key: &SortKey, names: &[String]) -> String {
     format!("{}{direction}{nulls}", names[key.column])
 }
 
+fn show_join(join: &Join, names: &[Vec<String>; 2]) -> String {
+    let key = |JoinKey { sides, nulls_match }: &JoinKey| {
+        let sign = if *nulls_match { "is not distinct from" } else { "=" };
+        format!("{} {sign} {}", show(&sides[0], &names[0]), show(&sides[1], &names[1]))
+    };
+    let terms: Vec<String> = join.keys.iter().map(key).chain(show_all(&join.conditions, &names.concat())).collect();
+    let build = join.build_side();
+    let how = match join.ordered_key(build) {
+        Some(_) => "merging in stored order",
+        None => ["holding the first input", "holding the second input"][build],
+    };
+    format!("Join {}{}, {how}", join.kind.name(), clause(" on ", Some(terms.join(" and "))))
+}
+
 fn column_names(table: &Table, columns: impl IntoIterator<Item = usize>) -> Vec<String> {
     columns.into_iter().map(|column| table.field(column).name).collect()
 }
@@ -66,7 +80,7 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             let (table, rows) = (&scan.table, &scan.rows);
             let names = column_names(table, scan.columns.iter().copied());
             let filter = show_all(&scan.filter, &column_names(table, 0..=table.row_id())).join(" and ");
-            let rows = (*rows != (0..table.rows())).then(|| format!("{} to {}", rows.start, rows.end));
+            let rows = (*rows != table.ids()).then(|| format!("{} to {}", rows.start, rows.end));
             let clauses = [clause(" where ", Some(filter)), clause(" rows ", rows), clause(" limit ", scan.limit)];
             let direction = if scan.reversed { " backwards" } else { "" };
             lines.extend(scan.notes.iter().map(|note| format!("{}  {note}", "  ".repeat(depth))));
@@ -75,6 +89,14 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
         Plan::Values { types, batch } => {
             let rows = if batch.rows == 1 { "row" } else { "rows" };
             (format!("Values {} {rows}", batch.rows), (1..=types.len()).map(|column| format!("#{column}")).collect())
+        }
+        Plan::Produced { types, .. } => {
+            ("Produced".to_owned(), (1..=types.len()).map(|column| format!("#{column}")).collect())
+        }
+        Plan::Join(join) => {
+            let sides = join.inputs.each_ref().map(below);
+            let names = sides.concat();
+            (show_join(join, &sides), join.columns.iter().map(|&column| names[column].clone()).collect())
         }
         Plan::Filter { input, condition } => {
             let names = below(input);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use quern_store::{Batch, Field, Result, Type, bail};
 
-use super::{Plan, SortKey};
+use super::{Plan, Scan};
 use crate::Table;
 use crate::expr::Expr;
 
@@ -23,18 +23,26 @@ fn condition(table: &Table, fields: &[Field], keys: &Batch) -> Result<Expr> {
     Expr::in_batch(operands.collect(), &types, &keys)?.into_filter()
 }
 
+/// Passes the rows with the given keys. A row of a batch is a key or the first columns of one, so keys of different
+/// lengths come in different batches. Only the types of the fields count. A null finds nothing.
+fn has_key(table: &Table, keys: &[(Vec<Field>, Batch)]) -> Result<Expr> {
+    if table.order().columns.is_empty() {
+        bail!(Argument, "table \"{}\" has no key; create it with key or orderBy, or use SQL", table.name());
+    }
+    let given = keys.iter().filter(|(_, batch)| batch.rows > 0);
+    Expr::or(given.map(|(fields, batch)| condition(table, fields, batch)).collect::<Result<_>>()?)
+}
+
 impl Plan {
-    /// The rows with the given keys, in key order, each once. A row of a batch is a key or the first columns of one, so
-    /// keys of different lengths come in different batches. Only the types of the fields count. A null finds nothing.
+    /// The rows with the given keys, or beginnings of keys, in key order and each once.
     pub fn find(table: Rc<Table>, keys: &[(Vec<Field>, Batch)]) -> Result<Plan> {
-        let order: Vec<SortKey> = table.order().columns.iter().copied().map(SortKey::ascending).collect();
-        if order.is_empty() {
-            bail!(Argument, "table \"{}\" has no key; create it with key or orderBy, or use SQL", table.name());
-        }
-        let given = keys.iter().filter(|(_, batch)| batch.rows > 0);
-        let condition =
-            Expr::or(given.map(|(fields, batch)| condition(&table, fields, batch)).collect::<Result<_>>()?)?;
-        let found = Plan::Filter { input: Box::new(Plan::scan(table)), condition };
-        Ok(Plan::Sort { input: Box::new(found), keys: order, limit: None })
+        let (condition, order) = (has_key(&table, keys)?, table.order().columns.clone());
+        Ok(Plan::scan(table).filter_all(vec![condition]).sorted(order))
+    }
+
+    /// The ids of the rows that [`Plan::find`] gives.
+    pub fn find_ids(table: Rc<Table>, keys: &[(Vec<Field>, Batch)]) -> Result<Plan> {
+        let (condition, id) = (has_key(&table, keys)?, table.row_id());
+        Ok(Plan::Scan(Scan { columns: (0..=id).collect(), ..Scan::all(table) }).filter_all(vec![condition]).pick([id]))
     }
 }

@@ -1,8 +1,10 @@
 //! The plan that every language lowers to. Expressions name the columns of their node's input by position.
 
 mod aggregate;
+mod estimate;
 mod explain;
 mod find;
+mod join;
 mod optimize;
 pub(crate) mod ranges;
 pub(crate) mod rewrite;
@@ -12,14 +14,16 @@ use std::cell::OnceCell;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use quern_store::{Batch, Type, Value};
+use futures::future::{self, LocalBoxFuture};
+use quern_store::{Batch, Result, Type, Value};
 
 pub use aggregate::{Aggregate, Function};
+pub use join::{Join, JoinKey, JoinKind};
 pub use scan::Scan;
 
 use crate::Table;
-use crate::expr::Expr;
-use crate::runtime::Reservation;
+use crate::expr::{Expr, Kind};
+use crate::runtime::{Stream, Work};
 
 #[derive(Clone)]
 pub enum Plan {
@@ -68,13 +72,21 @@ pub enum Plan {
         table: Rc<Table>,
         columns: Vec<usize>,
     },
+    Join(Box<Join>),
+    /// Rows that come from outside the plan. `rows` is a guess at their count.
+    Produced {
+        types: Vec<Type>,
+        rows: f64,
+        produce: Rc<dyn Fn() -> Stream<Work>>,
+    },
     /// A plan that is run once, however many nodes read it.
     Shared(Rc<Shared>),
 }
 
 pub struct Shared {
     pub plan: Plan,
-    pub(crate) result: OnceCell<(Vec<Batch>, Reservation)>,
+    /// The run that its readers all wait for, and the plan that reads what it gave.
+    pub(crate) result: OnceCell<future::Shared<LocalBoxFuture<'static, Result<Plan>>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,11 +107,33 @@ impl SortKey {
         orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 
+    /// The key that gives the opposite order.
+    pub fn reversed(self) -> SortKey {
+        SortKey { descending: !self.descending, nulls_first: !self.nulls_first, ..self }
+    }
+
     /// Which of two values this key puts first.
     pub fn compare(&self, a: &Value, b: &Value) -> Ordering {
         let is_reversed = if a.is_null() || b.is_null() { self.nulls_first } else { self.descending };
         if is_reversed { b.compare(a) } else { a.compare(b) }
     }
+}
+
+/// The body of `inputs` and `inputs_mut`, which differ only in how they borrow.
+macro_rules! inputs {
+    ($plan:expr, $one:path, $all:ident, $none:expr) => {
+        match $plan {
+            Plan::Scan(_) | Plan::Values { .. } | Plan::Produced { .. } | Plan::Shared(_) => $none,
+            Plan::Filter { input, .. }
+            | Plan::Project { input, .. }
+            | Plan::Aggregate { input, .. }
+            | Plan::Sort { input, .. }
+            | Plan::Limit { input, .. }
+            | Plan::Fetch { input, .. } => $one(input),
+            Plan::Union { inputs } | Plan::Merge { inputs, .. } => inputs,
+            Plan::Join(join) => join.inputs.$all(),
+        }
+    };
 }
 
 impl Plan {
@@ -112,11 +146,65 @@ impl Plan {
         Plan::Project { input: Box::new(self), exprs }
     }
 
+    /// The rows that pass all the conditions, which are tried in order.
+    pub fn filter_all(self, mut conditions: Vec<Expr>) -> Plan {
+        let condition = match conditions.len() {
+            0 => return self,
+            1 => conditions.remove(0),
+            _ => Expr { kind: Kind::And(conditions), ty: Type::Boolean },
+        };
+        Plan::Filter { input: Box::new(self), condition }
+    }
+
+    /// The plan's columns at those positions.
+    pub fn pick(self, columns: impl IntoIterator<Item = usize>) -> Plan {
+        let types = self.types();
+        self.project(columns.into_iter().map(|column| Expr::column(column, types[column])).collect())
+    }
+
+    /// In ascending order of the columns at those positions.
+    pub fn sorted(self, columns: impl IntoIterator<Item = usize>) -> Plan {
+        let keys: Vec<SortKey> = columns.into_iter().map(SortKey::ascending).collect();
+        if keys.is_empty() { self } else { Plan::Sort { input: Box::new(self), keys, limit: None } }
+    }
+
+    /// The rows of the batches in turn.
+    pub fn of_batches(types: Vec<Type>, batches: impl IntoIterator<Item = Batch>) -> Plan {
+        let mut inputs: Vec<Plan> =
+            batches.into_iter().map(|batch| Plan::Values { types: types.clone(), batch }).collect();
+        match inputs.len() {
+            0 => Plan::Values {
+                batch: Batch::new(types.iter().map(|ty| Value::Null.repeat(ty.physical(), 0)).collect(), 0),
+                types,
+            },
+            1 => inputs.remove(0),
+            _ => Plan::Union { inputs },
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.types().len()
+    }
+
+    /// How many columns the key has, if this is a scan of a table with one.
+    fn key_width(&self) -> usize {
+        self.as_projected_scan().map_or(0, |(scan, _)| scan.table.order().columns.len())
+    }
+
+    /// Whether this is anything but a scan that gives the same rows each time.
+    pub(crate) fn is_volatile(&self) -> bool {
+        self.as_projected_scan().is_none_or(|(scan, exprs)| scan.filter.iter().chain(&exprs).any(Expr::is_volatile))
+    }
+
     pub fn types(&self) -> Vec<Type> {
         let of_columns = |table: &Table, columns: &[usize]| columns.iter().map(|&c| table.field(c).ty).collect();
         match self {
             Plan::Scan(scan) => of_columns(&scan.table, &scan.columns),
-            Plan::Values { types, .. } => types.clone(),
+            Plan::Values { types, .. } | Plan::Produced { types, .. } => types.clone(),
+            Plan::Join(join) => {
+                let types = join.pair_types();
+                join.columns.iter().map(|&column| types[column]).collect()
+            }
             Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Limit { input, .. } => input.types(),
             Plan::Project { exprs, .. } => exprs.iter().map(|expr| expr.ty).collect(),
             Plan::Aggregate { keys, aggregates, .. } => {
@@ -146,20 +234,15 @@ impl Plan {
     }
 
     /// A shared plan has none: it was optimised when it was made.
-    pub(crate) fn inputs_mut(&mut self) -> &mut [Plan] {
-        match self {
-            Plan::Scan(_) | Plan::Values { .. } | Plan::Shared(_) => &mut [],
-            Plan::Filter { input, .. }
-            | Plan::Project { input, .. }
-            | Plan::Aggregate { input, .. }
-            | Plan::Sort { input, .. }
-            | Plan::Limit { input, .. }
-            | Plan::Fetch { input, .. } => std::slice::from_mut(input),
-            Plan::Union { inputs } | Plan::Merge { inputs, .. } => inputs,
-        }
+    pub(crate) fn inputs(&self) -> &[Plan] {
+        inputs!(self, std::slice::from_ref, as_slice, &[])
     }
 
-    fn map_inputs(mut self, mut change: impl FnMut(Plan) -> quern_store::Result<Plan>) -> quern_store::Result<Plan> {
+    pub(crate) fn inputs_mut(&mut self) -> &mut [Plan] {
+        inputs!(self, std::slice::from_mut, as_mut_slice, &mut [])
+    }
+
+    pub(crate) fn map_inputs(mut self, mut change: impl FnMut(Plan) -> Result<Plan>) -> Result<Plan> {
         for input in self.inputs_mut() {
             *input = change(std::mem::replace(input, Plan::Union { inputs: Vec::new() }))?;
         }

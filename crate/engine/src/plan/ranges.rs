@@ -90,6 +90,26 @@ impl Ranges {
         &rest[..rest.partition_point(|[from, _]| !is_beyond(from, &summary.max, Ordering::Greater))]
     }
 
+    /// A guess at the share of the summarised values that pass. `point` is the share of any one.
+    pub fn share(&self, summary: &Summary, point: f64) -> f64 {
+        let number = |value: &Value| match value {
+            Value::Int(value) => Some(*value as f64),
+            Value::Float(value) => Some(*value).filter(|value| value.is_finite()),
+            _ => None,
+        };
+        let share = |span: &[End; 2]| match (span, number(&summary.min).zip(number(&summary.max))) {
+            ([Some((from, _)), Some((to, _))], None) if from == to => point,
+            ([from, to], Some((min, max))) => {
+                let end = |end: &End, otherwise| end.as_ref().and_then(|(value, _)| number(value)).unwrap_or(otherwise);
+                let step = if matches!(summary.min, Value::Int(_)) { 1.0 } else { f64::MIN_POSITIVE };
+                ((end(to, max).min(max) - end(from, min).max(min) + step) / (max - min + step)).max(point)
+            }
+            ([None, None], _) => 1.0,
+            _ => 0.4,
+        };
+        self.reaching(summary).iter().map(share).sum::<f64>().min(1.0)
+    }
+
     /// Whether any of the summarised rows could pass. Without a summary all are null.
     pub fn may_match(&self, summary: Option<&Summary>) -> bool {
         summary.map_or(self.nulls_pass, |summary| {

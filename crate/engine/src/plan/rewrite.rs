@@ -29,10 +29,6 @@ pub fn as_column(expr: &Expr) -> Option<usize> {
     if let Kind::Column(column) = expr.kind { Some(column) } else { None }
 }
 
-pub fn node_count(expr: &Expr) -> usize {
-    1 + expr.children().into_iter().map(node_count).sum::<usize>()
-}
-
 /// Puts what `replace` returns in place of each outermost node for which it returns something.
 pub fn replace(expr: &mut Expr, replace_with: &mut dyn FnMut(&Expr) -> Option<Expr>) {
     match replace_with(expr) {
@@ -56,11 +52,11 @@ pub fn can_inline<'a>(exprs: impl IntoIterator<Item = &'a Expr>, projection: &[E
         let (mut added, mut is_safe) = (0, true);
         visit_columns(expr, &mut |column| {
             let source = &projection[column];
-            added += node_count(source) - 1;
+            added += source.size() - 1;
             // Kernels rely on where literals stand in their arguments.
             is_safe &= !source.is_volatile() && (as_column(expr).is_some() || !matches!(source.kind, Kind::Literal(_)));
         });
-        is_safe && (added == 0 || as_column(expr).is_some() || node_count(expr) + added <= INLINED_NODES)
+        is_safe && (added == 0 || as_column(expr).is_some() || expr.size() + added <= INLINED_NODES)
     })
 }
 

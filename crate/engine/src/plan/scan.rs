@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::rewrite::as_column;
+use quern_store::{Batch, Type, Value};
+
+use super::rewrite::{as_column, columns_of, renumber, replace};
 use super::{Plan, SortKey};
 use crate::Table;
-use crate::expr::{Comparison, Expr, Kind};
+use crate::expr::{Comparison, Expr, Kind, array_of};
 
 /// A table's `columns`, in stored order, for the rows that pass every condition.
 #[derive(Clone)]
@@ -31,7 +33,7 @@ pub struct Scan {
 impl Scan {
     /// Every row and column of a table.
     pub fn all(table: Rc<Table>) -> Scan {
-        let (columns, rows) = ((0..table.fields().len()).collect(), 0..table.rows());
+        let (columns, rows) = ((0..table.fields().len()).collect(), table.ids());
         Scan {
             table,
             columns,
@@ -42,6 +44,42 @@ impl Scan {
             candidates: None,
             notes: Vec::new(),
         }
+    }
+
+    /// Whether the scan gives a row for each id in `rows`.
+    pub fn is_dense(&self) -> bool {
+        self.is_unfiltered() && self.table.zone_by().is_none() && self.table.deleted_rows() == 0
+    }
+
+    fn is_unfiltered(&self) -> bool {
+        self.filter.is_empty() && self.candidates.is_none()
+    }
+
+    /// How many rows the scan gives, if that is known without reading any.
+    pub fn known_rows(&self) -> Option<u64> {
+        match self.limit {
+            None if self.is_unfiltered() && self.rows == self.table.ids() => Some(self.table.rows()),
+            None if self.is_dense() => Some(self.rows.end - self.rows.start),
+            _ => None,
+        }
+    }
+
+    /// The ids of the zones that the filter rules out by their values alone.
+    pub fn skipped_zones(&self) -> Vec<Range<u64>> {
+        let Some(by) = self.table.zone_by() else { return Vec::new() };
+        let values: Vec<Value> = self.table.zones().map(|(value, _)| value.clone()).collect();
+        let on_zones = |condition: &Expr| {
+            let (mut condition, unused) = (condition.clone(), self.table.row_id() + 1);
+            replace(&mut condition, &mut |part| (part == by).then(|| Expr::column(unused, by.ty)));
+            // The two zeros of a double share a zone, and some functions tell them apart.
+            (columns_of([&condition]) == [unused] && !condition.is_volatile() && by.ty != Type::Double).then_some(())?;
+            renumber(&mut condition, &|_| 0);
+            condition.select(&Batch::new(vec![array_of(&values, by.ty).ok()?], values.len())).ok()
+        };
+        let passing: Vec<_> = self.filter.iter().filter_map(on_zones).collect();
+        let skipped =
+            self.table.zones().enumerate().filter(|(zone, _)| passing.iter().any(|passing| !passing.value(*zone)));
+        skipped.map(|(_, (_, zone))| zone.ids()).collect()
     }
 
     /// The stretches of the scan's rows that are each in the table's order.

@@ -72,6 +72,8 @@ pub struct Stats {
     /// Bytes read from storage or the network; what the cache held does not count.
     pub bytes_read: u64,
     pub requests: u64,
+    /// Bytes written to temporary files.
+    pub bytes_spilled: u64,
 }
 
 pub struct Call {
@@ -80,20 +82,25 @@ pub struct Call {
     aborted: Arc<AtomicBool>,
     slice_start: Cell<f64>,
     pub(crate) rows_scanned: Cell<u64>,
+    pub(crate) bytes_spilled: Cell<u64>,
+    pub(crate) tables_found: Cell<u64>,
     pub(crate) meter: Meter,
 }
 
 impl Call {
     pub fn new(host: Rc<dyn Host>, switches: Switches) -> Rc<Call> {
-        let slice_start = Cell::new(host.now_ms());
-        Rc::new(Call {
-            host,
-            switches,
-            aborted: Arc::default(),
-            slice_start,
-            rows_scanned: Cell::new(0),
-            meter: Meter::default(),
-        })
+        Call::with_signal(host, switches, Arc::default())
+    }
+
+    fn with_signal(host: Rc<dyn Host>, switches: Switches, aborted: Arc<AtomicBool>) -> Rc<Call> {
+        let (slice_start, (rows_scanned, bytes_spilled, tables_found, meter)) =
+            (Cell::new(host.now_ms()), Default::default());
+        Rc::new(Call { host, switches, aborted, slice_start, rows_scanned, bytes_spilled, tables_found, meter })
+    }
+
+    /// A call that is aborted with this one, and has statistics of its own.
+    pub fn sibling(&self) -> Rc<Call> {
+        Call::with_signal(self.host.clone(), self.switches, self.aborted.clone())
     }
 
     pub fn threads(&self) -> usize {
@@ -123,7 +130,12 @@ impl Call {
 
     pub fn stats(&self) -> Stats {
         let Meter { bytes, requests } = &self.meter;
-        Stats { rows_scanned: self.rows_scanned.get(), bytes_read: bytes.get(), requests: requests.get() }
+        Stats {
+            rows_scanned: self.rows_scanned.get(),
+            bytes_read: bytes.get(),
+            requests: requests.get(),
+            bytes_spilled: self.bytes_spilled.get(),
+        }
     }
 
     /// Queues a job of at most some tens of milliseconds.

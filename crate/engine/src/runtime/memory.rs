@@ -8,7 +8,9 @@ use quern_store::{Result, bail};
 /// Counts working memory. The page cache takes only what is left, and gives it back on demand.
 pub struct Memory {
     limit: usize,
-    reserved: AtomicUsize,
+    reserved: Arc<AtomicUsize>,
+    /// The part of that which was reserved through this handle.
+    used: AtomicUsize,
 }
 
 /// Bytes counted against the limit until this is dropped.
@@ -20,7 +22,16 @@ pub struct Reservation {
 
 impl Memory {
     pub fn new(limit: usize) -> Arc<Memory> {
-        Arc::new(Memory { limit, reserved: AtomicUsize::new(0) })
+        Arc::new(Memory { limit, reserved: Arc::default(), used: AtomicUsize::new(0) })
+    }
+
+    /// A handle on the same budget, which keeps count of its own part.
+    pub fn account(&self) -> Arc<Memory> {
+        Arc::new(Memory { limit: self.limit, reserved: self.reserved.clone(), used: AtomicUsize::new(0) })
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
     }
 
     pub fn limit(&self) -> usize {
@@ -29,6 +40,11 @@ impl Memory {
 
     pub fn available(&self) -> usize {
         self.limit.saturating_sub(self.reserved.load(Relaxed))
+    }
+
+    /// What work that can spill may take before it does. It leaves as much for whatever reads its rows.
+    pub fn share(&self) -> usize {
+        (self.available() / 2).max(self.limit / 16)
     }
 
     /// An empty reservation. `purpose` names the work in the error, as in "the sort".
@@ -42,25 +58,32 @@ impl Reservation {
         self.resize(self.bytes.saturating_add(bytes))
     }
 
-    pub fn resize(&mut self, bytes: usize) -> Result<()> {
-        if bytes == self.bytes {
-            return Ok(());
+    /// Counts the bytes even past the limit. It is for work that keeps to its share by spilling, and so must not fail
+    /// over the little that is in flight meanwhile.
+    pub fn insist(&mut self, bytes: usize) {
+        if bytes != self.bytes {
+            self.memory.reserved.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.memory.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.bytes = bytes;
         }
-        let Memory { limit, reserved } = &*self.memory;
-        let change = |total: usize| {
-            (total - self.bytes).checked_add(bytes).filter(|&total| bytes <= self.bytes || total <= *limit)
-        };
-        if reserved.fetch_update(Relaxed, Relaxed, change).is_err() {
-            let (purpose, megabytes) = (self.purpose, limit / 1_000_000);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn resize(&mut self, bytes: usize) -> Result<()> {
+        if bytes.saturating_sub(self.bytes) > self.memory.available() {
+            let (purpose, megabytes) = (self.purpose, self.memory.limit / 1_000_000);
             bail!(Memory, "{purpose} needs more than the memory limit of {megabytes} MB; raise memoryLimit");
         }
-        self.bytes = bytes;
+        self.insist(bytes);
         Ok(())
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.memory.reserved.fetch_sub(self.bytes, Relaxed);
+        self.insist(0);
     }
 }

@@ -3,8 +3,10 @@
 mod call;
 mod jobs;
 mod memory;
+mod work;
 
 pub use call::{Call, Host, NativeHost, Stats, Switches};
 pub(crate) use jobs::lock;
 pub use jobs::{Task, panic_error};
 pub use memory::{Memory, Reservation};
+pub use work::{Stream, Work};

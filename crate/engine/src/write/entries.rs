@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::Int64Array;
 use futures::TryStreamExt;
-use quern_store::{Batch, Result};
+use quern_store::{Batch, Field, Result};
 
 use super::grams;
 use crate::Table;
@@ -13,17 +13,36 @@ use crate::catalog::{ChunkWriter, IndexDefinition, IndexKind, index_keys};
 use crate::exec::{self, Context};
 use crate::plan::{Plan, Scan, SortKey};
 
-/// Writes the entries for the rows from `first_row` on to whatever `chunks` has selected.
-pub async fn write(chunks: &mut ChunkWriter, index: &IndexDefinition, table: &Rc<Table>, first_row: u64) -> Result<()> {
-    let (fields, context) = (index.fields(table), Context::new(&chunks.database, &chunks.call));
-    chunks.lookup_columns = fields.iter().map(|field| field.name.clone()).collect();
-    if chunks.file.fields().is_empty() {
-        fields.iter().for_each(|field| chunks.file.add_column(field.clone()));
-    }
+/// Writes the entries for the rows from `first_row` on to the selected table's index of that `number`, or without one to
+/// that table itself.
+pub async fn write(
+    chunks: &mut ChunkWriter,
+    number: Option<usize>,
+    index: &IndexDefinition,
+    table: &Rc<Table>,
+    first_row: u64,
+) -> Result<()> {
+    chunks.file.select(number);
+    let fields = chunks.file.fields().to_vec();
+    let names = std::mem::replace(&mut chunks.lookup_columns, fields.iter().map(|field| field.name.clone()).collect());
+    let outcome = write_selected(chunks, &fields, index, table, first_row).await;
+    chunks.file.select(None);
+    chunks.lookup_columns = names;
+    outcome
+}
+
+async fn write_selected(
+    chunks: &mut ChunkWriter,
+    fields: &[Field],
+    index: &IndexDefinition,
+    table: &Rc<Table>,
+    first_row: u64,
+) -> Result<()> {
+    let context = Context::new(&chunks.database, &chunks.call);
     let scan = Plan::Scan(Scan {
         columns: index.on.iter().chain(&index.include).copied().chain([table.row_id()]).collect(),
         filter: index.condition.iter().cloned().collect(),
-        rows: first_row..table.rows(),
+        rows: first_row..table.ids().end,
         ..Scan::all(table.clone())
     });
     let (mut rows, mut key_count) = (exec::work(&scan, &context), index.on.len());

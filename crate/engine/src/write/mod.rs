@@ -1,9 +1,20 @@
-//! Changes to tables: new rows, kept in order and indexed, and new or dropped indexes. Each is one commit.
+//! Changes to tables: rows that come and go, kept in order and indexed; columns and indexes; compaction. Each is one
+//! commit.
 
+mod alter;
+mod compact;
+mod constraints;
+mod design;
 mod entries;
+mod file;
 mod grams;
-mod indexes;
 mod order;
+mod removed;
 mod table;
+mod zones;
 
-pub use table::{Arrangement, TableWriter};
+pub use alter::Alteration;
+pub(crate) use compact::copy_table;
+pub use design::{Arrangement, ZoneBy};
+pub use order::Repeats;
+pub use table::{TableWriter, WriteMode, Written};

@@ -2,11 +2,14 @@ use std::rc::Rc;
 
 use futures::executor::block_on;
 use quern_engine::{Cursor, Database, DatabaseOptions, WriteMode};
-use quern_store::storage::Directory;
+use quern_store::storage::{Directory, MemoryDirectory};
 use quern_store::{Code, Type, Value};
 
-use crate::disk::Disk;
 use crate::support::{call, drain, integers, memory_database, open, run, scan, write};
+
+fn names(directory: &MemoryDirectory) -> Vec<String> {
+    block_on(directory.list()).unwrap()
+}
 
 fn put(database: &Database, name: &str, mode: WriteMode, values: &[i64]) {
     write(database, name, mode, vec![(Type::Integer, integers(values.iter().copied()))]).unwrap();
@@ -14,34 +17,34 @@ fn put(database: &Database, name: &str, mode: WriteMode, values: &[i64]) {
 
 #[test]
 fn a_reader_keeps_its_snapshot_and_its_file() {
-    let disk = Rc::new(Disk::default());
+    let disk = Rc::new(MemoryDirectory::default());
     let database = open(disk.clone()).unwrap();
     put(&database, "t", WriteMode::Create, &[7]);
     let cursor = Cursor::open(&database, scan(&database, "t").unwrap(), call()).unwrap();
     put(&database, "T", WriteMode::Append, &[8]);
     put(&database, "t", WriteMode::Replace, &[9]);
-    assert_eq!(disk.names().len(), 3);
+    assert_eq!(names(&disk).len(), 3);
     assert_eq!(drain(cursor).unwrap(), [[Value::Int(7)]]);
     block_on(database.sweep());
-    assert_eq!(disk.names().len(), 2);
+    assert_eq!(names(&disk).len(), 2);
     assert_eq!(run(&database, scan(&database, "t").unwrap()).unwrap(), [[Value::Int(9)]]);
 }
 
 #[test]
 fn a_lost_root_is_an_error_and_removes_nothing() {
-    let disk = Rc::new(Disk::default());
+    let disk = Rc::new(MemoryDirectory::default());
     block_on(disk.create("notes.qtx")).unwrap();
     put(&open(disk.clone()).unwrap(), "t", WriteMode::Create, &[1]);
     block_on(disk.create("quern-root")).unwrap();
     assert_eq!(open(disk.clone()).err().unwrap().code(), Code::Corrupt);
-    assert_eq!(disk.names(), ["notes.qtx", "quern-data-1.qtx", "quern-root"]);
+    assert_eq!(names(&disk), ["notes.qtx", "quern-data-1.qtx", "quern-root"]);
 }
 
 #[test]
 fn a_missing_database_is_not_made_when_read_only() {
-    let disk = Rc::new(Disk::default());
+    let disk = Rc::new(MemoryDirectory::default());
     let opened = block_on(Database::open(disk.clone(), DatabaseOptions { read_only: true, ..Default::default() }));
-    assert_eq!((opened.err().unwrap().code(), disk.names().len()), (Code::NotFound, 0));
+    assert_eq!((opened.err().unwrap().code(), names(&disk).len()), (Code::NotFound, 0));
 }
 
 #[test]

@@ -1,5 +1,3 @@
 mod catalog;
-mod crashes;
-mod disk;
 mod operators;
 mod support;

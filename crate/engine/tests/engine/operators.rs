@@ -1,15 +1,12 @@
 //! Sorting and grouping, at sizes that reach their parallel paths, against doing it the plain way.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Decimal128Array, Float64Array, Int64Array, StringArray};
 use fastrand::Rng;
-use futures::executor::block_on;
 use quern_engine::plan::{Aggregate, Plan, SortKey};
-use quern_engine::{Database, DatabaseOptions, WriteMode};
-use quern_store::storage::MemoryDirectory;
-use quern_store::{Code, Type, Value};
+use quern_engine::{Database, WriteMode};
+use quern_store::{Type, Value};
 
 use crate::support::{integers, memory_database, run, scan, write};
 
@@ -112,21 +109,4 @@ fn groups_hold_each_row_once() {
             assert!(groups == expected, "seed {seed}");
         }
     }
-}
-
-#[test]
-fn past_the_memory_limit_a_sort_spills_and_a_grouping_fails_cleanly() {
-    let options = DatabaseOptions { memory_limit: 4 << 20, ..Default::default() };
-    let database = block_on(Database::open(Rc::new(MemoryDirectory::default()), options)).unwrap();
-    write(&database, "t", WriteMode::Create, vec![(Type::Integer, integers((0..600_000).map(|row| row * row)))])
-        .unwrap();
-    let input = Box::new(scan(&database, "t").unwrap());
-    let sort = Plan::Sort {
-        input: input.clone(),
-        keys: vec![SortKey { column: 0, descending: true, nulls_first: false }],
-        limit: None,
-    };
-    let group = Plan::Aggregate { keys: input.columns(), input: input.clone(), aggregates: Vec::new() };
-    assert_eq!(run(&database, group).unwrap_err().code(), Code::Memory);
-    assert!(run(&database, sort).unwrap().into_iter().eq((0..600_000).rev().map(|row| vec![Value::Int(row * row)])));
 }

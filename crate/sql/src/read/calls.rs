@@ -115,7 +115,9 @@ impl Reader<'_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Term> {
         let parts = self.parts(function)?;
         // A column called `current_date` hides the clock.
-        if let (FunctionArguments::None, Some(index)) = (&function.args, self.relation.find(&parts.name)) {
+        if let (FunctionArguments::None, Some(index)) =
+            (&function.args, self.relation.find(None, &parts.name).unwrap_or_default())
+        {
             return Ok(self.relation.column(index, self.place));
         }
         let (shape, place, keys) = (self.shape(&parts, function.filter.is_some())?, self.place, self.keys);

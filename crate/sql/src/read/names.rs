@@ -31,10 +31,12 @@ impl Reader<'_> {
     #[inline(never)]
     pub(super) fn name(&mut self, table: Option<&Ident>, name: &Ident) -> Result<Term> {
         self.place = table.unwrap_or(name).span.start;
-        table.map(|table| self.relation.check_name(table)).transpose()?;
-        let column = self.relation.find(&name.value).map(|index| self.relation.column(index, self.place));
+        let qualifier = table.map(|table| table.value.as_str());
         let aliases = self.items.iter().filter(|item| item.aliased && table.is_none());
         let alias = aliases.clone().rfind(|item| same_name(&item.name, &name.value));
+        let found =
+            self.relation.find(qualifier, &name.value).or_else(|ambiguous| alias.map(|_| None).ok_or(ambiguous))?;
+        let column = found.map(|index| self.relation.column(index, self.place));
         let is_usable = |column: &Term| {
             self.keys.is_none_or(|keys| keys.iter().any(|key| key.contains(&|shape| *shape == column.shape)))
         };
@@ -49,7 +51,8 @@ impl Reader<'_> {
                 if let (None, None, Some(now)) = (table, name.quote_style, self.clock(&name.value, true)?) {
                     return Ok(now);
                 }
-                let columns = self.relation.fields.iter().map(|field| field.name.as_str());
+                table.map(|table| self.relation.columns_of(table)).transpose()?;
+                let columns = self.relation.names(qualifier);
                 let mut hint = suggest::nearest(&name.value, columns.chain(aliases.map(|item| item.name.as_str())));
                 if hint.is_empty() && name.quote_style.is_some() {
                     hint = "; text goes in single quotes".to_owned();

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Int64Array, StringArray};
 use futures::executor::block_on;
+use futures::future::try_join_all;
+use quern_engine::export::TableExport;
 use quern_engine::expr::Expr;
 use quern_engine::runtime::NativeHost;
 use quern_engine::{Call, Cursor, Database, DatabaseOptions, Switches, Table, WriteMode};
 use quern_sql::{Params, Query};
-use quern_store::storage::MemoryDirectory;
+use quern_store::storage::{Directory, MemoryDirectory};
 use quern_store::{Batch, Field, Result, Type, Value};
 
 pub struct Session(Database);
@@ -28,7 +30,65 @@ fn call(switches: Switches) -> Rc<Call> {
 
 impl Session {
     pub fn new() -> Session {
-        Session(block_on(Database::open(Rc::new(MemoryDirectory::default()), DatabaseOptions::default())).unwrap())
+        Session::on(Rc::new(MemoryDirectory::default()), DatabaseOptions::default()).unwrap()
+    }
+
+    pub fn on(directory: Rc<dyn Directory>, options: DatabaseOptions) -> Result<Session> {
+        block_on(Database::open(directory, options)).map(Session)
+    }
+
+    pub fn compact(&self, table: &str) -> Result<()> {
+        block_on(self.0.compact(table, false, &call(Switches::default())))
+    }
+
+    pub fn export(&self, table: &str) -> Vec<u8> {
+        let mut pieces =
+            block_on(TableExport::of_table(&self.0, self.table(table), call(Switches::default()))).unwrap();
+        std::iter::from_fn(|| block_on(pieces.next()).unwrap()).flatten().collect()
+    }
+
+    pub fn attach(&self, name: &str, bytes: Vec<u8>) {
+        block_on(self.0.attach(name, name, Rc::new(bytes), &call(Switches::default()))).unwrap();
+    }
+
+    /// Every table's name, columns, indexes and rows.
+    pub fn everything(&self) -> Vec<String> {
+        let tables = self.0.table_names().into_iter().map(|name| self.table(&name));
+        let describe = |table: Rc<Table>| {
+            let rows = self.sql(&format!("from {} order by all", table.name()));
+            format!("{} {:?} {} {rows:?}", table.name(), table.fields(), table.indexes().len())
+        };
+        tables.flat_map(|table| [table.children().unwrap(), vec![table]].concat()).map(describe).collect()
+    }
+
+    /// The files that the tables are in.
+    pub fn file_count(&self) -> usize {
+        self.0.table_names().iter().map(|name| 1 + self.table(name).zones().count()).sum()
+    }
+
+    /// The rows, with every index used that applies.
+    pub fn forced(&self, sql: &str) -> Result<Vec<String>> {
+        Ok(self.run(sql, &Params::None, Switches { indexes: Some(true), ..Switches::default() })?.rows)
+    }
+
+    /// The rows, and the bytes written to temporary files.
+    pub fn spilling(&self, sql: &str) -> (Vec<String>, u64) {
+        let call = call(Switches::default());
+        (
+            self.answer(self.plan(sql).unwrap(), call.clone()).unwrap_or_else(|error| panic!("{sql}: {error}")).rows,
+            call.stats().bytes_spilled,
+        )
+    }
+
+    /// The rows of each query, and the bytes that all of them read.
+    pub fn batch(&self, queries: &[&str]) -> (Vec<Vec<String>>, u64) {
+        let (call, queries) =
+            (call(Switches::default()), queries.iter().map(|sql| self.plan(sql).unwrap()).collect::<Vec<_>>());
+        let cursors =
+            Cursor::open_together(&self.0, queries.iter().map(|query| (query.plan.clone(), call.clone())).collect())
+                .unwrap();
+        let answers = cursors.into_iter().zip(&queries).map(|(cursor, query)| printed(cursor, &query.fields));
+        (block_on(try_join_all(answers)).unwrap(), call.stats().bytes_read)
     }
 
     /// `definition` is `name (column type, ...)`, and the rows are as in an [`Answer`].
@@ -85,24 +145,28 @@ impl Session {
     }
 
     fn answer(&self, query: Query, call: Rc<Call>) -> Result<Answer> {
-        let mut cursor = Cursor::open(&self.0, query.plan, call)?;
-        let mut rows = Vec::new();
-        while let Some(batch) = block_on(cursor.next())? {
-            let print = |(index, field): (usize, &Field)| Expr::column(index, field.ty).cast(Type::Text)?.eval(&batch);
-            let columns = query.fields.iter().enumerate().map(print).collect::<Result<Vec<_>>>()?;
-            rows.extend((0..batch.rows).map(|row| {
-                let cells = columns.iter().map(|column| match column.as_string::<i32>().value(row) {
-                    _ if column.is_null(row) => "NULL",
-                    "" => "(empty)",
-                    text => text,
-                });
-                cells.collect::<Vec<_>>().join(" | ")
-            }));
-        }
+        let rows = block_on(printed(Cursor::open(&self.0, query.plan, call)?, &query.fields))?;
         Ok(Answer { fields: query.fields, rows })
     }
 
     pub fn rows(&self, sql: &str, params: &Params) -> Result<Vec<String>> {
         Ok(self.run(sql, params, Switches::default())?.rows)
     }
+}
+
+async fn printed(mut cursor: Cursor, fields: &[Field]) -> Result<Vec<String>> {
+    let mut rows = Vec::new();
+    while let Some(batch) = cursor.next().await? {
+        let print = |(index, field): (usize, &Field)| Expr::column(index, field.ty).cast(Type::Text)?.eval(&batch);
+        let columns = fields.iter().enumerate().map(print).collect::<Result<Vec<_>>>()?;
+        rows.extend((0..batch.rows).map(|row| {
+            let cells = columns.iter().map(|column| match column.as_string::<i32>().value(row) {
+                _ if column.is_null(row) => "NULL",
+                "" => "(empty)",
+                text => text,
+            });
+            cells.collect::<Vec<_>>().join(" | ")
+        }));
+    }
+    Ok(rows)
 }

@@ -122,6 +122,17 @@ impl Column {
         64 * self.pages.count() + self.domain().map_or(2400 + 128 * self.pages.count(), Domain::heap_bytes)
     }
 
+    /// About what a row's value takes once decoded.
+    pub fn row_bytes(&self) -> usize {
+        match (&self.content, self.physical) {
+            (Content::Codes(domain), Physical::Text | Physical::Bytes) => {
+                domain.heap_bytes() / (domain.top as usize + 1)
+            }
+            (Content::Strings { .. }, _) => 4 + (3 * self.pages.total_bytes() / self.pages.rows() as u64) as usize,
+            _ => 8,
+        }
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
         self.header_bytes() + self.pages.loaded_bytes()
     }

@@ -74,7 +74,7 @@ impl Summary {
     }
 
     /// Bounds that cover all the given ones.
-    pub(crate) fn covering<'a>(mut summaries: impl Iterator<Item = &'a Summary>, nulls: u64) -> Option<Summary> {
+    pub fn covering<'a>(mut summaries: impl Iterator<Item = &'a Summary>, nulls: u64) -> Option<Summary> {
         let first = summaries.next()?;
         let (min, max) = summaries.fold((&first.min, &first.max), |(min, max), other| {
             (

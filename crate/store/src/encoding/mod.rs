@@ -15,6 +15,7 @@ mod symbols;
 pub(crate) mod text;
 
 pub use code_set::CodeSet;
+pub use dictionary::Interner;
 pub use domain::Domain;
 
 /// The bits needed to hold `value`.

@@ -45,6 +45,10 @@ impl Cache {
         self.columns.borrow_mut().retain(|key, _| key.0 != file);
     }
 
+    pub fn bytes(&self) -> usize {
+        self.columns.borrow().values().map(|(column, _)| column.memory_bytes()).sum()
+    }
+
     /// Drops the columns used longest ago until those left fit in `budget`. Those that a scan or a
     /// preload holds would free nothing, and stay.
     pub fn trim(&self, budget: usize) {

@@ -1,8 +1,10 @@
-//! The directory: the root names the columns and the latest chunks, and sections hold the older ones.
+//! The directory of a table or an index: it names the columns and the latest chunks, and sections hold the older ones.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::deletions::Deletion;
 use super::{CHUNK_ROWS, Extent};
 use crate::column::Summary;
 use crate::{Field, Reader, Result, Writer, bail};
@@ -62,24 +64,23 @@ pub(super) struct StoredColumn {
 pub(super) struct Section {
     pub zone: Zone,
     pub extent: Extent,
+    /// Once read, they serve later commits too.
+    pub chunks: Rc<OnceCell<Vec<Rc<Chunk>>>>,
 }
 
 /// The directory of a table's rows, or of one of its indexes.
 #[derive(Clone, Default)]
-pub(super) struct Root {
+pub(super) struct Directory {
     pub schema: Schema,
     pub layout: Layout,
     pub order: Order,
+    /// The id of the first row. The zones of a table each have a range of ids to themselves.
+    pub first_row: u64,
     pub sections: Vec<Section>,
     /// The chunks after the last section.
     pub chunks: Vec<Rc<Chunk>>,
-}
-
-/// An index is a table of its own in the same file. What it is an index of is the engine's to say.
-#[derive(Clone)]
-pub(super) struct StoredIndex {
-    pub definition: Vec<u8>,
-    pub root: Root,
+    /// In the order of their chunks.
+    pub deletions: Vec<Rc<Deletion>>,
 }
 
 impl Zone {
@@ -183,6 +184,10 @@ impl Chunk {
             .sum()
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.bytes_of(0..self.columns.len())
+    }
+
     pub(super) fn write_all(chunks: &[Rc<Chunk>], schema: &Schema, out: &mut Writer) {
         out.list(chunks, |chunk, out| {
             chunk.zone.write(schema, out, |column, out| {
@@ -196,32 +201,42 @@ impl Chunk {
     }
 }
 
-impl Root {
+impl Directory {
     pub fn zones(&self) -> impl DoubleEndedIterator<Item = &Zone> {
         self.sections.iter().map(|section| &section.zone).chain(self.chunks.iter().map(|chunk| &chunk.zone))
     }
 
-    pub fn rows(&self) -> u64 {
-        self.zones().next_back().map_or(0, |zone| zone.row_range().end)
+    /// The ids of the rows, deleted ones included.
+    pub fn ids(&self) -> Range<u64> {
+        self.first_row..self.zones().next_back().map_or(self.first_row, |zone| zone.row_range().end)
     }
 
-    /// Writes the root of a file: the table's directory, then its indexes.
-    pub fn write_with(&self, indexes: &[StoredIndex], out: &mut Writer) {
-        self.write(out);
-        out.list(indexes, |index, out| {
-            out.bytes(&index.definition);
-            index.root.write(out);
-        });
+    /// Where a chunk's deletion is in the list, or would be.
+    pub fn find_deletion(&self, chunk: &Chunk) -> Result<usize, usize> {
+        self.deletions.binary_search_by_key(&chunk.zone.first_row, |deletion| deletion.first_row)
     }
 
-    pub fn read_with_indexes(input: &mut Reader, file_length: u64) -> Result<(Root, Vec<StoredIndex>)> {
-        let index = |input: &mut Reader| {
-            Ok(StoredIndex { definition: input.bytes()?.to_vec(), root: Root::read(input, file_length)? })
-        };
-        Ok((Root::read(input, file_length)?, input.list(index)?))
+    /// Later columns move up.
+    pub fn remove_column(&mut self, column: usize) {
+        fn remove<T>(items: &mut Vec<T>, column: usize) {
+            if column < items.len() {
+                items.remove(column);
+            }
+        }
+        remove(&mut self.schema.fields, column);
+        remove(&mut self.schema.ids, column);
+        self.order.columns.iter_mut().for_each(|other| *other -= usize::from(*other > column));
+        for section in &mut self.sections {
+            remove(&mut section.zone.summaries, column);
+            section.chunks = Rc::default();
+        }
+        for chunk in self.chunks.iter_mut().map(Rc::make_mut) {
+            remove(&mut chunk.zone.summaries, column);
+            remove(&mut chunk.columns, column);
+        }
     }
 
-    fn write(&self, out: &mut Writer) {
+    pub fn write(&self, out: &mut Writer) {
         let Schema { fields, ids, next_id } = &self.schema;
         out.number(*next_id);
         out.list(&fields.iter().zip(ids).collect::<Vec<_>>(), |(field, id), out| {
@@ -233,14 +248,20 @@ impl Root {
         out.list(&self.order.columns, |column, out| out.count(*column));
         out.count(self.order.is_key.into());
         out.list(&self.order.restarts, |row, out| out.number(*row));
+        out.number(self.first_row);
         out.list(&self.sections, |section, out| {
             section.zone.write(&self.schema, out, |_, _| {});
             section.extent.write(out);
         });
         Chunk::write_all(&self.chunks, &self.schema, out);
+        out.list(&self.deletions, |deletion, out| {
+            out.number(deletion.first_row);
+            out.number(deletion.count);
+            deletion.extent.write(out);
+        });
     }
 
-    fn read(input: &mut Reader, file_length: u64) -> Result<Root> {
+    pub fn read(input: &mut Reader, file_length: u64) -> Result<Directory> {
         let next_id = input.number()?;
         let columns = input.list(|input| Ok((input.number()?, Field::new(input.text()?, input.ty()?))))?;
         let Some(last_column) = columns.len().checked_sub(1) else { bail!(Corrupt, "a table has no columns") };
@@ -248,11 +269,22 @@ impl Root {
         let (schema, layout) = (Schema { fields, ids, next_id }, [Layout::Column, Layout::Row][input.count(1)?]);
         let columns = input.list(|input| input.count(last_column))?;
         let order = Order { columns, is_key: input.count(1)? == 1, restarts: input.list(Reader::number)? };
-        let mut zones = ZoneReader { schema: &schema, file_length, next_row: 0 };
+        let first_row = input.number()?.min(1 << 62);
+        let mut zones = ZoneReader { schema: &schema, file_length, next_row: first_row };
         let sections = input.list(|input| {
-            Ok(Section { zone: zones.zone(input, |_| Ok(()))?.0, extent: Extent::read(input, file_length)? })
+            let zone = zones.zone(input, |_| Ok(()))?.0;
+            Ok(Section { zone, extent: Extent::read(input, file_length)?, chunks: Rc::default() })
         })?;
         let chunks = zones.chunks(input)?;
-        Ok(Root { schema, layout, order, sections, chunks })
+        let deletions = input.list(|input| {
+            let (first_row, count) = (input.number()?, input.count(CHUNK_ROWS)? as u64);
+            Ok(Rc::new(Deletion {
+                first_row,
+                count,
+                extent: Extent::read(input, file_length)?,
+                masks: OnceCell::new(),
+            }))
+        })?;
+        Ok(Directory { schema, layout, order, first_row, sections, chunks, deletions })
     }
 }

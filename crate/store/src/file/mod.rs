@@ -2,6 +2,9 @@
 
 mod cache;
 mod commit;
+mod contents;
+mod copy;
+mod deletions;
 mod directory;
 mod extent;
 mod snapshot;
@@ -9,6 +12,7 @@ mod writer;
 
 pub use cache::Cache;
 pub use commit::{Commit, DATA_START, Failure};
+pub use deletions::Deleted;
 pub use directory::{Chunk, Layout, Order, Zone};
 pub use extent::{Extent, Meter, read_extents};
 pub use snapshot::Snapshot;
@@ -17,5 +21,8 @@ pub use writer::{FileWriter, Part};
 /// A chunk ends at this many rows, or at [`CHUNK_BYTES`] of values before encoding.
 pub const CHUNK_ROWS: usize = 1 << 20;
 pub const CHUNK_BYTES: usize = 64 << 20;
+
+/// The last chunks of a table, while they are shorter than this, are its *tail*: later appends may merge them.
+pub const TAIL_ROWS: u64 = 1 << 17;
 
 const MAGIC: &[u8; 8] = b"QUERNQTX";

@@ -1,13 +1,17 @@
 //! Reads a table file as it stood at one commit.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::directory::{Chunk, Root, SECTION_CHUNKS, StoredColumn, StoredIndex, Zone, ZoneReader};
-use super::{Cache, Commit, DATA_START, Layout, MAGIC, Meter, Order, read_extents};
+use super::contents::{Contents, Member};
+use super::copy::Shifted;
+use super::deletions::{self, Deleted, Deletion};
+use super::directory::{Directory, SECTION_CHUNKS, StoredColumn, ZoneReader};
+use super::{Cache, Chunk, Commit, DATA_START, Extent, Layout, MAGIC, Meter, Order, Zone, read_extents};
 use crate::column::{Column, Pages};
 use crate::storage::{Distance, ReadAt};
 use crate::{Field, Physical, Reader, Result, bail};
@@ -33,55 +37,156 @@ impl Drop for Source {
     }
 }
 
+/// One table of the file, or one index's entries.
+#[derive(Clone)]
 pub struct Snapshot {
     pub(super) source: Rc<Source>,
     pub(super) commit: Commit,
-    pub(super) root: Root,
-    pub(super) indexes: Vec<StoredIndex>,
-    sections: Vec<OnceCell<Vec<Rc<Chunk>>>>,
+    pub(super) contents: Rc<Contents>,
+    pub(super) member: Member,
 }
 
 impl Snapshot {
-    pub async fn open(bytes: Rc<dyn ReadAt>, cache: Rc<Cache>, meter: &Meter) -> Result<Snapshot> {
-        let commit = Commit::read(&*bytes, MAGIC, meter).await?;
-        let root = read_extents(&*bytes, &[commit.root], meter).await?;
-        let (root, indexes) = Root::read_with_indexes(&mut Reader(&root[0]), commit.length)?;
-        Ok(Snapshot::new(Source::new(bytes, cache), commit, root, indexes))
+    /// The file's own table, at the commit that its slots name.
+    pub async fn open(mut bytes: Rc<dyn ReadAt>, cache: Rc<Cache>, meter: &Meter) -> Result<Snapshot> {
+        let front = Commit::read_front(&*bytes, meter).await?;
+        let commit = Commit::newest(&front, MAGIC)?;
+        if commit.shift > 0 {
+            bytes = Rc::new(Shifted(bytes, commit.shift));
+        }
+        let root = front.get(DATA_START as usize..).and_then(|rest| rest.get(..commit.root.bytes as usize));
+        match root.filter(|root| Extent::of(commit.root.offset, root) == commit.root) {
+            Some(root) => Snapshot::parse(Source::new(bytes, cache), commit, root),
+            None => Snapshot::open_at(bytes, cache, commit, meter).await,
+        }
     }
 
-    pub(super) fn new(source: Rc<Source>, commit: Commit, root: Root, indexes: Vec<StoredIndex>) -> Snapshot {
-        Snapshot { source, commit, sections: vec![OnceCell::new(); root.sections.len()], root, indexes }
+    /// The file's own table, at a commit that was recorded elsewhere.
+    pub async fn open_at(bytes: Rc<dyn ReadAt>, cache: Rc<Cache>, commit: Commit, meter: &Meter) -> Result<Snapshot> {
+        Snapshot::read(Source::new(bytes, cache), commit, meter).await
+    }
+
+    /// The commit that the slots name now, which another holder of the file may have made.
+    pub async fn latest_commit(&self, meter: &Meter) -> Result<Commit> {
+        Commit::read(&*self.source.bytes, MAGIC, meter).await
+    }
+
+    /// The file's own table at another commit. What the cache holds of the file still serves.
+    pub async fn at(&self, commit: Commit, meter: &Meter) -> Result<Snapshot> {
+        if commit.is_same(&self.commit) {
+            return Ok(self.clone());
+        }
+        let snapshot = Snapshot::read(self.source.clone(), commit, meter).await?;
+        self.source.in_doubt.set(false);
+        Ok(snapshot)
+    }
+
+    async fn read(source: Rc<Source>, commit: Commit, meter: &Meter) -> Result<Snapshot> {
+        let root = read_extents(&*source.bytes, &[commit.root], meter).await?;
+        Snapshot::parse(source, commit, &root[0])
+    }
+
+    fn parse(source: Rc<Source>, commit: Commit, root: &[u8]) -> Result<Snapshot> {
+        let contents = Rc::new(Contents::read(&mut Reader(root), commit.length)?);
+        Ok(Snapshot { source, commit, contents, member: Member::default() })
+    }
+
+    fn directory(&self) -> &Directory {
+        self.contents.directory(self.member)
+    }
+
+    pub fn commit(&self) -> Commit {
+        self.commit
+    }
+
+    /// The name and rows of each table that is attached to the file's own.
+    pub fn children(&self) -> impl Iterator<Item = (&str, Snapshot)> {
+        let tables = self.contents.tables.iter().enumerate().skip(1);
+        tables.map(|(table, stored)| {
+            (&stored.name[..], Snapshot { member: Member { table, index: None }, ..self.clone() })
+        })
+    }
+
+    /// The table's place in its file. The file's own has the place 0.
+    pub fn place(&self) -> usize {
+        self.member.table
     }
 
     /// Each index's definition, and its entries as a table.
     pub fn indexes(&self) -> impl Iterator<Item = (&[u8], Snapshot)> {
-        let entries =
-            |index: &StoredIndex| Snapshot::new(self.source.clone(), self.commit, index.root.clone(), Vec::new());
-        self.indexes.iter().map(move |index| (&index.definition[..], entries(index)))
+        let entries = |index| Snapshot { member: Member { index: Some(index), ..self.member }, ..self.clone() };
+        let indexes = self.contents.tables[self.member.table].indexes.iter().enumerate();
+        indexes
+            .filter(|_| self.member.index.is_none())
+            .map(move |(number, index)| (&index.definition[..], entries(number)))
     }
 
     pub fn fields(&self) -> &[Field] {
-        &self.root.schema.fields
+        &self.directory().schema.fields
     }
 
     pub fn layout(&self) -> Layout {
-        self.root.layout
+        self.directory().layout
     }
 
     pub fn order(&self) -> &Order {
-        &self.root.order
+        &self.directory().order
     }
 
+    /// The ids of the rows, deleted ones included.
+    pub fn ids(&self) -> Range<u64> {
+        self.directory().ids()
+    }
+
+    /// The rows that are not deleted.
     pub fn rows(&self) -> u64 {
-        self.root.rows()
+        let deleted = self.directory().deletions.iter().map(|deletion| deletion.count).sum();
+        (self.ids().end - self.ids().start).saturating_sub(deleted)
     }
 
-    pub fn has_nulls(&self, column: usize) -> bool {
-        self.root.zones().any(|zone| zone.nulls(column) > 0)
+    /// Bounds that between them cover every row, and take no read to learn.
+    pub fn zones(&self) -> impl Iterator<Item = &Zone> {
+        self.directory().zones()
+    }
+
+    /// The chunks that are in no section.
+    pub fn last_chunks(&self) -> &[Rc<Chunk>] {
+        &self.directory().chunks
     }
 
     pub fn chunk_count(&self) -> usize {
-        self.root.sections.len() * SECTION_CHUNKS + self.root.chunks.len()
+        self.directory().sections.len() * SECTION_CHUNKS + self.last_chunks().len()
+    }
+
+    fn deletion(&self, chunk: &Chunk) -> Option<&Deletion> {
+        Some(&self.directory().deletions[self.directory().find_deletion(chunk).ok()?])
+    }
+
+    pub fn deleted_count(&self, chunk: &Chunk) -> u64 {
+        self.deletion(chunk).map_or(0, |deletion| deletion.count)
+    }
+
+    pub async fn deleted(&self, chunk: &Chunk, meter: &Meter) -> Result<Option<Deleted>> {
+        let Some(Deletion { count, extent, masks, .. }) = self.deletion(chunk) else { return Ok(None) };
+        if masks.get().is_none() {
+            let read = deletions::decode(
+                &read_extents(&*self.source.bytes, &[*extent], meter).await?[0],
+                chunk.rows(),
+                *count,
+            )?;
+            masks.get_or_init(|| read);
+        }
+        Ok(masks.get().cloned())
+    }
+
+    /// The bytes of the file that this commit does not point at.
+    pub fn garbage(&self) -> u64 {
+        self.contents.garbage
+    }
+
+    /// Whether the file holds values that were deleted.
+    pub fn has_remnants(&self) -> bool {
+        self.contents.has_remnants
     }
 
     /// The length of the file.
@@ -106,21 +211,23 @@ impl Snapshot {
 
     /// The chunks for which `wanted` holds, in order. Sections for which it does not are never read.
     pub async fn chunks(&self, wanted: &dyn Fn(&Zone) -> bool, meter: &Meter) -> Result<Vec<Rc<Chunk>>> {
-        let sections: Vec<_> = self.root.sections.iter().zip(&self.sections).filter(|(s, _)| wanted(&s.zone)).collect();
-        let missing: Vec<_> = sections.iter().filter(|(_, chunks)| chunks.get().is_none()).collect();
-        let extents: Vec<_> = missing.iter().map(|(section, _)| section.extent).collect();
-        for ((section, chunks), bytes) in missing.iter().zip(read_extents(&*self.source.bytes, &extents, meter).await?)
-        {
-            let (schema, next_row) = (&self.root.schema, section.zone.first_row);
-            let mut zones = ZoneReader { schema, file_length: self.commit.length, next_row };
-            let read = zones.chunks(&mut Reader(&bytes))?;
-            if zones.next_row != section.zone.row_range().end {
-                bail!(Corrupt, "the rows of a section do not add up");
+        let directory = self.directory();
+        let sections: Vec<_> = directory.sections.iter().filter(|section| wanted(&section.zone)).collect();
+        let missing: Vec<_> = sections.iter().filter(|section| section.chunks.get().is_none()).collect();
+        if !missing.is_empty() {
+            let extents: Vec<_> = missing.iter().map(|section| section.extent).collect();
+            for (section, bytes) in missing.iter().zip(read_extents(&*self.source.bytes, &extents, meter).await?) {
+                let (schema, next_row) = (&directory.schema, section.zone.first_row);
+                let mut zones = ZoneReader { schema, file_length: self.commit.length, next_row };
+                let read = zones.chunks(&mut Reader(&bytes))?;
+                if zones.next_row != section.zone.row_range().end {
+                    bail!(Corrupt, "the rows of a section do not add up");
+                }
+                section.chunks.get_or_init(|| read);
             }
-            chunks.get_or_init(|| read);
         }
-        let all = sections.iter().filter_map(|(_, chunks)| chunks.get()).flatten().chain(&self.root.chunks);
-        Ok(all.filter(|chunk| wanted(&chunk.zone)).cloned().collect())
+        let sealed = sections.iter().filter_map(|section| section.chunks.get()).flatten();
+        Ok(sealed.chain(&directory.chunks).filter(|chunk| wanted(&chunk.zone)).cloned().collect())
     }
 
     /// Some columns of a chunk, with their headers but perhaps no pages. One past the last column are the rows'
@@ -198,16 +305,5 @@ impl Snapshot {
             next = Some(page + 1);
         }
         list
-    }
-
-    /// Up to `length` bytes at `offset` of a copy of the file that ends at this commit; none past its end.
-    pub async fn copy(&self, offset: u64, length: usize, meter: &Meter) -> Result<Vec<u8>> {
-        if offset < DATA_START {
-            return Ok(self.commit.front().split_off(offset as usize));
-        }
-        match self.bytes().saturating_sub(offset).min(length as u64) {
-            0 => Ok(Vec::new()),
-            length => Ok(meter.read_exact(&*self.source.bytes, offset, length as usize).await?.to_vec()),
-        }
     }
 }

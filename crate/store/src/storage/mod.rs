@@ -44,15 +44,22 @@ pub trait File: ReadAt {
     async fn length(&self) -> Result<u64>;
 }
 
-/// A flat folder of files, held by one database at a time. A file is never opened twice at once.
+/// A flat folder of files, which other holders may share. The caller sees to it that only one writes at a time. A holder
+/// never opens a file twice at once.
 #[async_trait(?Send)]
 pub trait Directory {
     async fn open(&self, name: &str) -> Result<Option<Rc<dyn File>>>;
     /// Makes an empty file, in place of any of that name.
     async fn create(&self, name: &str) -> Result<Rc<dyn File>>;
-    /// Removes a file that is closed. A missing file is no error.
+    /// Removes a file that is closed here. A missing file is no error. If another holder has it open, either this fails
+    /// or they can go on reading it.
     async fn remove(&self, name: &str) -> Result<()>;
     async fn list(&self) -> Result<Vec<String>>;
+
+    /// A number that stays the same for as long as no other holder can have written. There is none while they can.
+    fn epoch(&self) -> Option<u64> {
+        Some(0)
+    }
 }
 
 /// Bytes that arrive in order, such as a file to import. Dropping it cancels the source.

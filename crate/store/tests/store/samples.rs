@@ -115,7 +115,7 @@ pub fn encode(array: &ArrayRef) -> Option<EncodedColumn> {
 pub fn write(ty: Type, chunks: &[ArrayRef]) -> Rc<dyn File> {
     block_on(async {
         let file = MemoryDirectory::default().create("t").await.unwrap();
-        let mut writer = FileWriter::create(file.clone(), Rc::default());
+        let mut writer = FileWriter::create(file.clone(), Rc::default(), 0);
         writer.add_column(Field::new("c", ty));
         for array in chunks {
             writer

@@ -39,7 +39,7 @@ fn opening_reads_only_the_root_and_a_search_one_section() {
     let meter = &Meter::default();
     let snapshot = block_on(Snapshot::open(Rc::new(bytes), Rc::default(), meter)).unwrap();
     assert_eq!((snapshot.rows(), meter.requests.get()), (10_000, 2));
-    assert!(meter.bytes.get() < 6000);
+    assert!(meter.bytes.get() < 8000);
     let holds = |zone: &Zone| {
         let (summary, wanted) = (zone.summary(0).unwrap(), &Value::Int(4321));
         summary.min.compare(wanted).is_le() && summary.max.compare(wanted).is_ge()

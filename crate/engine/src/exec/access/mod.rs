@@ -37,10 +37,38 @@ pub async fn choose(plan: &mut Plan, context: &Context) -> Result<()> {
     if context.call.switches.indexes == Some(false) { Ok(()) } else { visit(plan, Reader::Any, context).await }
 }
 
+/// Adds what `explain` says of scans whose work is otherwise settled only as they run.
+pub fn annotate<'a>(plan: &'a mut Plan, context: &'a Context) -> LocalBoxFuture<'a, Result<()>> {
+    async move {
+        if let Plan::Scan(scan) = plan
+            && scan.table.zone_by().is_some()
+        {
+            let chunks = super::scan::chunks_in_question(scan, context).await?;
+            let is_read = |zone: &&crate::Table| chunks.iter().any(|chunk| zone.ids().contains(&chunk.zone.first_row));
+            scan.notes.push(format!(
+                "Reads {} of {} zones",
+                scan.table.parts().filter(is_read).count(),
+                scan.table.zones().count()
+            ));
+        }
+        let is_join = matches!(plan, Plan::Join(_));
+        for input in plan.inputs_mut() {
+            if is_join {
+                choose(input, context).await?;
+            }
+            annotate(input, context).await?;
+        }
+        Ok(())
+    }
+    .boxed_local()
+}
+
 fn visit<'a>(plan: &'a mut Plan, reader: Reader, context: &'a Context) -> LocalBoxFuture<'a, Result<()>> {
     async move {
         let reader = match plan {
-            Plan::Scan(scan) if scan.table.indexes().is_empty() => return Ok(()),
+            // A join chooses for its inputs as it runs, when it knows which keys it needs.
+            Plan::Join(_) => return Ok(()),
+            Plan::Scan(scan) if scan.table.indexes().is_empty() || scan.candidates.is_some() => return Ok(()),
             Plan::Scan(scan) => {
                 if let Some(covered) = plan_scan(scan, reader, context).await? {
                     *plan = covered;
@@ -83,7 +111,9 @@ async fn plan_scan(scan: &mut Scan, reader: Reader, context: &Context) -> Result
 /// The scan's filter over an index's entries, if these hold all that it takes to decide it.
 fn whole_filter(scan: &Scan, index: &Index) -> Option<Vec<Expr>> {
     let own = index.definition.condition.as_slice();
-    if scan.rows != (0..scan.table.rows()) || !own.iter().all(|condition| implies(&scan.filter, condition)) {
+    // Entries stay when their rows are deleted.
+    let is_whole = scan.rows == scan.table.ids() && scan.table.deleted_rows() == 0;
+    if !is_whole || !own.iter().all(|condition| implies(&scan.filter, condition)) {
         return None;
     }
     scan.filter.iter().filter(|condition| !implies(own, condition)).map(|c| in_entries(c, index, &scan.table)).collect()

@@ -98,7 +98,7 @@ fn grams(index: &Index, conditions: &[Expr]) -> Vec<i64> {
         let Some(place) = index.definition.on.iter().position(|&column| as_column(operand) == Some(column)) else {
             continue;
         };
-        for text in texts.into_iter().filter(|text| index.folds_alike || text.is_ascii()) {
+        for text in texts.into_iter().filter(|text| index.unicode == char::UNICODE_VERSION.0 || text.is_ascii()) {
             let mut own = Vec::new();
             index_keys::for_each_gram(text, place, |gram| own.push(gram as i64));
             let last = own.len().saturating_sub(1);

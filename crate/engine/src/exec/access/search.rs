@@ -9,7 +9,7 @@ use quern_store::Result;
 
 use super::cost::Cost;
 use super::probe::Probe;
-use crate::catalog::Index;
+use crate::catalog::{Index, IndexKind};
 use crate::exec::pipeline::Context;
 use crate::exec::scan::{Survey, survey};
 use crate::plan::{Plan, Scan};
@@ -41,20 +41,35 @@ pub fn rows<'a>(
 }
 
 async fn intersect(parts: &[Probe], mut cost: Cost, context: &Context, notes: &mut Vec<String>) -> Result<Found> {
+    // A text index is in many runs, which makes even a survey dear, so it waits to see what the others find.
+    let is_text = |part: &&Probe| matches!(part, Probe::Entries(index, _) if index.definition.kind == IndexKind::Text);
+    let (texts, others): (Vec<&Probe>, Vec<&Probe>) = parts.iter().partition(is_text);
+    let kept = narrow(&others, None, &mut cost, context, notes).await?;
+    narrow(&texts, kept, &mut cost, context, notes).await
+}
+
+/// Intersects what the parts find with the rows `kept` so far.
+async fn narrow(
+    parts: &[&Probe],
+    mut kept: Found,
+    cost: &mut Cost,
+    context: &Context,
+    notes: &mut Vec<String>,
+) -> Result<Found> {
+    let before = *cost;
     let surveys = parts.iter().map(|part| async move {
         match part {
-            Probe::Entries(index, scan) if cost.affords(index, 0) => survey(scan, context).await.map(Some),
+            Probe::Entries(index, scan) if before.affords(index, 0) => survey(scan, context).await.map(Some),
             _ => Ok(None),
         }
     });
-    let mut ranked: Vec<(&Probe, Option<Survey>)> = parts.iter().zip(try_join_all(surveys).await?).collect();
+    let mut ranked: Vec<(&Probe, Option<Survey>)> = parts.iter().copied().zip(try_join_all(surveys).await?).collect();
     ranked.sort_by_key(|(_, survey)| survey.map_or((u64::MAX, 0), |survey| (survey.certain, survey.possible)));
-    let mut kept: Found = None;
     for (part, survey) in ranked {
         let found = match part {
             Probe::Entries(index, scan) => {
                 let is_affordable = survey.is_some_and(|survey| cost.affords_search(index, &survey));
-                let found = if is_affordable { search(index, scan, &cost, context).await? } else { None };
+                let found = if is_affordable { search(index, scan, cost, context).await? } else { None };
                 let outcome = match (&found, &kept) {
                     (Some(found), _) => format!("gave {} of {} entries", found.len(), index.entries.rows()),
                     (None, None) => "skipped: scanning costs less".to_owned(),
@@ -64,7 +79,7 @@ async fn intersect(parts: &[Probe], mut cost: Cost, context: &Context, notes: &m
                 notes.extend((notes.last() != Some(&note)).then_some(note));
                 found
             }
-            _ => rows(part, &cost, context, notes).await?,
+            _ => rows(part, cost, context, notes).await?,
         };
         if let Some(mut found) = found {
             if let Some(kept) = &kept {
@@ -74,7 +89,7 @@ async fn intersect(parts: &[Probe], mut cost: Cost, context: &Context, notes: &m
                     rest.first() == Some(id)
                 });
             }
-            cost = cost.with_candidates(found.len());
+            *cost = cost.with_candidates(found.len());
             kept = Some(found);
         }
     }

@@ -7,8 +7,9 @@ use arrow_array::ArrayRef;
 use quern_store::{Batch, Physical, Result};
 
 use super::accumulator::{Accumulator, Groups, Input};
-use super::keys::Keys;
 use super::table::GroupTable;
+use crate::exec::keys::Keys;
+use crate::expr::Expr;
 use crate::plan::Aggregate;
 use crate::runtime::{Memory, Reservation};
 
@@ -39,7 +40,21 @@ pub struct Grouper {
     reservation: Reservation,
 }
 
+impl Rows {
+    /// Partial results as rows: the keys, then the values.
+    pub fn into_batch(self) -> Batch {
+        Batch::new(
+            self.keys.into_iter().chain(self.inputs.into_iter().filter_map(|input| input.values)).collect(),
+            self.count,
+        )
+    }
+}
+
 impl Spec {
+    pub fn new(keys: &[Expr], aggregates: Vec<Aggregate>, memory: &Arc<Memory>) -> Spec {
+        Spec { kinds: keys.iter().map(|key| key.ty.physical()).collect(), aggregates, memory: memory.account() }
+    }
+
     pub fn accumulators(&self, groups: usize) -> Vec<Accumulator> {
         self.aggregates.iter().map(|aggregate| Accumulator::new(aggregate, groups)).collect()
     }
@@ -78,7 +93,8 @@ impl Grouper {
     pub fn add(&mut self, rows: &Rows, scratch: &mut Scratch) -> Result<()> {
         scratch.keys.fill(&rows.keys, rows.count);
         self.add_keyed(&scratch.keys, 0..rows.count, &rows.inputs, &mut scratch.groups)?;
-        self.account()
+        self.account();
+        Ok(())
     }
 
     /// Adds some rows of `keys` and `inputs`. [`Grouper::account`] must follow before long.
@@ -98,8 +114,8 @@ impl Grouper {
     }
 
     /// Counts the table against the memory limit.
-    pub fn account(&mut self) -> Result<()> {
-        self.reservation.resize(self.memory_bytes())
+    pub fn account(&mut self) {
+        self.reservation.insist(self.memory_bytes());
     }
 
     pub fn warm(&self) {

@@ -4,77 +4,107 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int64Array};
+use arrow_array::{Array, ArrayRef, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use quern_store::column::Column;
-use quern_store::selection::{Selection, total_rows};
-use quern_store::{Batch, Physical, Result};
+use quern_store::selection::Selection;
+use quern_store::{Batch, Physical, Result, Type};
 
 use crate::exec::scan::Source;
 use crate::expr::Expr;
-use crate::plan::rewrite::{columns_of, position, renumber};
+use crate::plan::rewrite::{as_column, columns_of, intern, replace};
 
 /// The most combinations of codes that index arrays directly.
 const DIRECT_SLOTS: u64 = 1 << 18;
 /// So few slots cost nothing to set up, however small the chunk.
 const FREE_SLOTS: u64 = 1 << 10;
 
-/// The codes of some columns, as the digits of one number: a row's slot.
+/// Some codes of a row, as the digits of one number: its slot.
 #[derive(Clone, Default)]
 pub struct Layout {
-    /// The table's columns that are grouped by code, in order.
-    numbers: Vec<usize>,
     digits: Vec<Digit>,
-    /// For each key, whether it follows from those columns.
-    pub late: Vec<bool>,
+    /// For each key that follows from the digits, how.
+    pub late: Vec<Option<Expr>>,
     /// The count of slots, if every key is late and they are few enough to index arrays.
     pub direct_slots: Option<usize>,
 }
 
 #[derive(Clone)]
 struct Digit {
-    column: Arc<Column>,
-    /// The column's codes, and one more if it has nulls.
+    /// A column of the table, or a position among the few values that a join picks from.
+    of: Expr,
+    column: Option<Arc<Column>>,
+    /// The codes, and one more if there may be nulls.
     radix: u64,
 }
 
-fn digits(numbers: &[usize], source: &Source) -> Option<(Vec<Digit>, u64)> {
-    let digit = |&number: &usize| {
-        let column = source.column(number).clone();
-        let top = Some(column.domain()?.top).filter(|&top| top < 1 << 31)?;
-        Some(Digit { radix: top + 1 + u64::from(column.has_nulls()), column })
-    };
-    let digits: Vec<Digit> = numbers.iter().map(digit).collect::<Option<_>>()?;
-    let slots = digits.iter().try_fold(1u64, |slots, digit| slots.checked_mul(digit.radix))?;
-    Some((digits, slots))
+impl PartialEq for Digit {
+    /// Whether a code means the same in both.
+    fn eq(&self, other: &Digit) -> bool {
+        let domain = |digit: &Digit| digit.column.as_ref()?.domain().map(|domain| (domain.identity, domain.top));
+        (&self.of, self.radix, domain(self)) == (&other.of, other.radix, domain(other))
+    }
+}
+
+/// The key in terms of `digits`, to which it adds those that it needs; none if some column has no codes.
+fn spell(key: &Expr, source: &Source, uses_picks: bool, digits: &mut Vec<Digit>) -> Option<Expr> {
+    let (mut key, mut is_coded) = (key.clone(), !key.is_volatile());
+    replace(&mut key, &mut |part| {
+        if let Some((values, position)) =
+            part.as_pick().filter(|(values, _)| uses_picks && values.len() as u64 <= DIRECT_SLOTS)
+        {
+            let digit = intern(digits, Digit { of: position.clone(), column: None, radix: values.len() as u64 + 1 });
+            return Some(Expr::pick(values.clone(), Expr::column(digit, Type::Integer), part.ty));
+        }
+        let column = source.column(as_column(part)?).clone();
+        let top = column.domain().map(|domain| domain.top).filter(|&top| top < 1 << 31);
+        is_coded &= top.is_some();
+        let radix = top.unwrap_or(0) + 1 + u64::from(column.has_nulls());
+        Some(Expr::column(intern(digits, Digit { of: part.clone(), column: Some(column), radix }), part.ty))
+    });
+    is_coded.then_some(key)
+}
+
+fn slot_count(digits: &[Digit]) -> Option<u64> {
+    digits.iter().try_fold(1u64, |slots, digit| slots.checked_mul(digit.radix))
 }
 
 impl Layout {
     /// Every key is worked out for every row.
     pub fn plain(keys: usize) -> Layout {
-        Layout { late: vec![false; keys], direct_slots: (keys == 0).then_some(1), ..Layout::default() }
+        Layout { late: vec![None; keys], direct_slots: (keys == 0).then_some(1), digits: Vec::new() }
     }
 
     pub fn choose(keys: &[Expr], source: &Source) -> Layout {
-        let numbers = columns_of(keys);
-        if let Some((digits, slots)) = digits(&numbers, source)
-            && slots <= DIRECT_SLOTS.min(source.rows as u64 / 2).max(FREE_SLOTS)
-            && !keys.iter().any(Expr::is_volatile)
-        {
-            return Layout { numbers, digits, late: vec![true; keys.len()], direct_slots: Some(slots as usize) };
+        let most = DIRECT_SLOTS.min(source.rows as u64 / 2).max(FREE_SLOTS);
+        let direct = |uses_picks| {
+            let mut digits = Vec::new();
+            let late =
+                keys.iter().map(|key| spell(key, source, uses_picks, &mut digits).map(Some)).collect::<Option<_>>()?;
+            let slots = slot_count(&digits).filter(|&slots| slots <= most)?;
+            Some(Layout { digits, late, direct_slots: Some(slots as usize) })
+        };
+        // A column's own codes spare the join its look-ups, unless they are many.
+        let by_columns = direct(false);
+        let is_few = by_columns.as_ref().is_some_and(|layout| layout.direct_slots <= Some(16 * FREE_SLOTS as usize));
+        let has_picks = keys.iter().any(|key| key.any(&|part| part.as_pick().is_some()));
+        if let Some(layout) = (has_picks && !is_few).then(|| direct(true)).flatten().or(by_columns) {
+            return layout;
         }
         // Hashing one word beats hashing text, and beats hashing several small keys.
-        let is_late = |key: &Expr| match columns_of([key])[..] {
-            [number] if !key.is_volatile() => source.column(number).domain().is_some_and(|domain| {
-                matches!(source.column(number).physical(), Physical::Text | Physical::Bytes) || domain.top < FREE_SLOTS
-            }),
-            _ => false,
+        let mut digits = Vec::new();
+        let late = |key: &Expr| {
+            let mut own = Vec::new();
+            spell(key, source, true, &mut own)?;
+            let is_text = |ty: Type| matches!(ty.physical(), Physical::Text | Physical::Bytes);
+            let pays = matches!(&own[..], [digit] if digit.radix <= FREE_SLOTS || is_text(digit.of.ty) || (digit.column.is_none() && is_text(key.ty)));
+            (pays && !columns_of([key]).is_empty()).then(|| spell(key, source, true, &mut digits))?
         };
-        let late: Vec<bool> = keys.iter().map(is_late).collect();
-        let numbers = columns_of(keys.iter().zip(&late).filter(|(_, late)| **late).map(|(key, _)| key));
-        match digits(&numbers, source) {
-            Some((digits, _)) => Layout { numbers, digits, late, direct_slots: None },
-            None => Layout::plain(keys.len()),
+        let late = keys.iter().map(late).collect();
+        if slot_count(&digits).is_some() {
+            Layout { digits, late, direct_slots: None }
+        } else {
+            Layout::plain(keys.len())
         }
     }
 
@@ -82,64 +112,85 @@ impl Layout {
         !self.digits.is_empty()
     }
 
-    /// Whether a slot means the same in both, so that groups can carry over from one chunk to the next.
-    pub fn matches(&self, other: &Layout) -> bool {
-        let meaning = |digit: &Digit| (digit.radix, digit.column.domain().map(|domain| (domain.identity, domain.top)));
-        (&self.numbers, &self.late, self.direct_slots) == (&other.numbers, &other.late, other.direct_slots)
-            && self.digits.iter().map(meaning).eq(other.digits.iter().map(meaning))
+    /// What must be evaluated for each row to give its slot.
+    pub fn positions(&self) -> impl Iterator<Item = &Expr> {
+        self.digits.iter().filter(|digit| digit.column.is_none()).map(|digit| &digit.of)
     }
 
-    /// Each row's slot, for a direct layout.
-    pub fn slots(&self, selections: &[Selection]) -> Vec<u32> {
-        let Some((first, rest)) = self.digits.split_first() else { return vec![0; total_rows(selections)] };
-        let mut slots = first.column.read_codes(selections);
-        for Digit { column, radix } in rest {
-            let radix = *radix as u32;
-            slots.iter_mut().zip(column.read_codes(selections)).for_each(|(slot, code)| *slot = *slot * radix + code);
+    /// Whether a slot means the same in both, so that groups can carry over from one chunk to the next.
+    pub fn matches(&self, other: &Layout) -> bool {
+        (&self.digits, &self.late, self.direct_slots) == (&other.digits, &other.late, other.direct_slots)
+    }
+
+    /// Each digit's radix and codes. It takes the values of [`Layout::positions`] from the front of `evaluated`.
+    fn codes<'a>(
+        &'a self,
+        selections: &'a [Selection],
+        evaluated: &'a mut Vec<ArrayRef>,
+    ) -> impl Iterator<Item = (u64, Vec<u32>)> + 'a {
+        self.digits.iter().map(move |Digit { column, radix, .. }| {
+            let Some(column) = column else {
+                let (positions, null) = (evaluated.remove(0), *radix as u32 - 1);
+                let mut codes: Vec<u32> =
+                    positions.as_primitive::<Int64Type>().values().iter().map(|&at| at as u32).collect();
+                positions
+                    .nulls()
+                    .iter()
+                    .for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| codes[row] = null));
+                return (*radix, codes);
+            };
+            (*radix, column.read_codes(selections))
+        })
+    }
+
+    /// Each row's slot, for a direct layout that has codes.
+    pub fn slots(&self, selections: &[Selection], evaluated: &mut Vec<ArrayRef>) -> Vec<u32> {
+        let mut digits = self.codes(selections, evaluated);
+        let mut slots = digits.next().map(|(_, codes)| codes).unwrap_or_default();
+        for (radix, codes) in digits {
+            slots.iter_mut().zip(codes).for_each(|(slot, code)| *slot = *slot * radix as u32 + code);
         }
         slots
     }
 
     /// Each row's slot as a key to hash.
-    pub fn wide_slots(&self, selections: &[Selection]) -> ArrayRef {
-        let mut slots = vec![0u64; total_rows(selections)];
-        for Digit { column, radix } in &self.digits {
-            slots
-                .iter_mut()
-                .zip(column.read_codes(selections))
-                .for_each(|(slot, code)| *slot = *slot * radix + u64::from(code));
+    pub fn wide_slots(&self, selections: &[Selection], evaluated: &mut Vec<ArrayRef>, rows: usize) -> ArrayRef {
+        let mut slots = vec![0u64; rows];
+        for (radix, codes) in self.codes(selections, evaluated) {
+            slots.iter_mut().zip(codes).for_each(|(slot, code)| *slot = *slot * radix + u64::from(code));
         }
         Arc::new(Int64Array::from_iter_values(slots.into_iter().map(|slot| slot as i64)))
     }
 
     /// All the keys of some groups, from what was hashed: their slots, if there are codes, and the other keys.
-    pub fn keys_of_hashed(&self, keys: &[Expr], mut hashed: Vec<ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
+    pub fn keys_of_hashed(&self, mut hashed: Vec<ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
         let slots = self.has_codes().then(|| hashed.remove(0));
         let slots = slots.iter().flat_map(|slots| slots.as_primitive::<Int64Type>().values());
-        self.keys(keys, slots.map(|&slot| slot as u64).collect(), hashed, rows)
+        self.keys(slots.map(|&slot| slot as u64).collect(), hashed, rows)
     }
 
     /// All the keys of some groups, from their slots and their keys that were not late.
-    pub fn keys(&self, keys: &[Expr], mut slots: Vec<u64>, early: Vec<ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
+    pub fn keys(&self, mut slots: Vec<u64>, early: Vec<ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
         let mut columns = Vec::new();
-        for Digit { column, radix } in self.digits.iter().rev() {
-            let domain = column.domain().expect("a digit is a column of codes");
-            let mut codes = Vec::with_capacity(slots.len());
+        for Digit { column, radix, .. } in self.digits.iter().rev() {
+            let domain = column.as_ref().and_then(|column| column.domain());
+            let (count, mut codes) =
+                (domain.map_or(radix - 1, |domain| domain.top + 1), Vec::with_capacity(slots.len()));
             slots.iter_mut().for_each(|slot| codes.push(std::mem::replace(slot, *slot / radix) - *slot * radix));
-            let valid = || NullBuffer::new(BooleanBuffer::collect_bool(codes.len(), |row| codes[row] <= domain.top));
-            let nulls = (*radix > domain.top + 1).then(valid);
-            codes.iter_mut().for_each(|code| *code = domain.top.min(*code));
-            columns.insert(0, domain.values(&codes, nulls)?);
+            let nulls = (*radix > count)
+                .then(|| NullBuffer::new(BooleanBuffer::collect_bool(codes.len(), |row| codes[row] < count)));
+            codes.iter_mut().for_each(|code| *code = count.saturating_sub(1).min(*code));
+            columns.push(match domain {
+                Some(domain) => domain.values(&codes, nulls)?,
+                None => Arc::new(Int64Array::new(codes.into_iter().map(|code| code as i64).collect(), nulls)),
+            });
         }
+        columns.reverse();
         let (values, mut early) = (Batch::new(columns, rows), early.into_iter());
-        let key = |(key, late): (&Expr, &bool)| {
-            if !late {
-                return Ok(early.next().expect("a key that is not late was hashed"));
-            }
-            let mut key = key.clone();
-            renumber(&mut key, &|number| position(&self.numbers, number));
-            key.eval(&values)
+        let key = |late: &Option<Expr>| match late {
+            Some(key) => key.eval(&values),
+            None => Ok(early.next().expect("a key that is not late was hashed")),
         };
-        keys.iter().zip(&self.late).map(key).collect()
+        self.late.iter().map(key).collect()
     }
 }

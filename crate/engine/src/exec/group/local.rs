@@ -9,7 +9,6 @@ use super::accumulator::{Accumulator, Groups, Input};
 use super::grouper::{Grouper, Rows, Scratch};
 use super::layout::Layout;
 use super::shared::SharedGrouper;
-use crate::expr::Expr;
 use crate::plan::Aggregate;
 
 /// With this many groups a thread asks whether its rows repeat at all.
@@ -18,7 +17,6 @@ const MOST_GROUPS: usize = 1 << 16;
 
 pub struct Local {
     shared: Arc<SharedGrouper>,
-    keys: Arc<[Expr]>,
     layout: Layout,
     stage: Stage,
     /// Rows added since the stage was made.
@@ -39,9 +37,9 @@ enum Stage {
 }
 
 impl Local {
-    pub fn new(shared: Arc<SharedGrouper>, keys: Arc<[Expr]>) -> Local {
-        let (layout, scratch) = (Layout::plain(keys.len()), Scratch::default());
-        Local { shared, keys, layout, stage: Stage::Empty, rows: 0, passes_through: false, scratch }
+    pub fn new(shared: Arc<SharedGrouper>) -> Local {
+        let (layout, scratch) = (Layout::plain(shared.spec.kinds.len()), Scratch::default());
+        Local { shared, layout, stage: Stage::Empty, rows: 0, passes_through: false, scratch }
     }
 
     pub fn use_layout(&mut self, layout: &Layout) -> Result<()> {
@@ -109,19 +107,15 @@ impl Local {
         let rows = match std::mem::replace(&mut self.stage, Stage::Empty) {
             Stage::Empty => return Ok(()),
             Stage::Direct { accumulators, .. } => {
-                let keys = self.layout.keys(
-                    &self.keys,
-                    used.iter().map(|&slot| slot.into()).collect(),
-                    Vec::new(),
-                    used.len(),
-                )?;
+                let keys = self.layout.keys(used.iter().map(|&slot| slot.into()).collect(), Vec::new(), used.len())?;
                 Rows { keys, inputs: spec.partials(&accumulators, &used)?, count: used.len() }
             }
             Stage::Hashed(grouper) => {
-                let early = spec.kinds.iter().zip(&self.layout.late).filter(|(_, late)| !**late).map(|(kind, _)| *kind);
+                let early =
+                    spec.kinds.iter().zip(&self.layout.late).filter(|(_, late)| late.is_none()).map(|(kind, _)| *kind);
                 let kinds: Vec<_> = self.layout.has_codes().then_some(Physical::Int).into_iter().chain(early).collect();
                 let rows = grouper.into_partials(spec, &kinds)?;
-                Rows { keys: self.layout.keys_of_hashed(&self.keys, rows.keys, rows.count)?, ..rows }
+                Rows { keys: self.layout.keys_of_hashed(rows.keys, rows.count)?, ..rows }
             }
         };
         self.rows = 0;

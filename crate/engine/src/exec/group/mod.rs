@@ -1,9 +1,10 @@
 //! GROUP BY, in two levels: each thread combines rows in a [`Local`], and those feed one [`SharedGrouper`]. Rows that
-//! are stored in the order of the keys need neither.
+//! are stored in the order of the keys need neither. Groups that outgrow memory go to a temporary file by partition, and
+//! each partition is then grouped again.
 
 mod accumulator;
+mod feed;
 mod grouper;
-mod keys;
 mod layout;
 mod local;
 mod operands;
@@ -12,120 +13,116 @@ mod route;
 mod shared;
 mod table;
 
-use std::sync::{Arc, OnceLock};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use quern_store::{Batch, Result};
+use quern_store::{Batch, Result, Type, bail};
 
-use self::accumulator::Groups;
+use self::feed::Feed;
 use self::grouper::Spec;
-use self::layout::Layout;
 use self::local::Local;
-use self::operands::Operands;
-use self::route::Route;
-use self::shared::{Remainder, SharedGrouper};
-use super::pipeline::{Context, Stream, Work, later, ready};
-use super::scan::{self, Morsel, Source};
+use self::shared::SharedGrouper;
+use super::pipeline::{Context, Job, Stream, Work, later, ready};
+use super::temporary::Partitioner;
 use crate::expr::Expr;
-use crate::plan::rewrite::{columns_of, renumber};
-use crate::plan::{Aggregate, Plan, Scan};
+use crate::plan::rewrite::renumber;
+use crate::plan::{Aggregate, Plan};
 
 /// Groups leave in batches of this many rows.
 const OUTPUT_ROWS: usize = 1 << 14;
+/// A hash has bits for only so many splits.
+const LEVELS: u32 = 3;
 
 pub fn group(input: &Plan, keys: &[Expr], aggregates: &[Aggregate], context: &Context) -> Stream<Work> {
-    let is_in_order = input.is_grouped_by(keys);
-    let (mut keys, mut aggregates, input, context) =
-        (keys.to_vec(), aggregates.to_vec(), input.clone(), context.clone());
-    if let Plan::Scan(scan) = &input {
+    if let (Plan::Scan(scan), true) = (input, input.is_grouped_by(keys)) {
+        let (mut keys, mut aggregates) = (keys.to_vec(), aggregates.to_vec());
         let exprs = keys.iter_mut().chain(aggregates.iter_mut().flat_map(Aggregate::exprs_mut));
         exprs.for_each(|expr| renumber(expr, &|column| scan.columns[column]));
+        let spec = Spec::new(&keys, aggregates, context.database.memory());
+        return ordered::group(scan, keys.into(), spec, context).map_ok(ready).boxed_local();
     }
-    let columns = columns_of(keys.iter().chain(aggregates.iter().flat_map(Aggregate::exprs)));
-    let kinds = keys.iter().map(|key| key.ty.physical()).collect();
-    let spec = Spec { kinds, aggregates, memory: context.database.memory().clone() };
-    if let (Plan::Scan(scan), true) = (&input, is_in_order) {
-        return ordered::group(scan, columns, keys.into(), spec, &context).map_ok(ready).boxed_local();
-    }
-    let shared = Arc::new(SharedGrouper::new(spec));
+    by_hash(input.clone(), keys.to_vec(), aggregates.to_vec(), 0, context.clone())
+}
+
+/// `level` counts the times that the rows were split by hash.
+fn by_hash(input: Plan, keys: Vec<Expr>, aggregates: Vec<Aggregate>, level: u32, context: Context) -> Stream<Work> {
     later(async move {
-        let locals = match &input {
-            Plan::Scan(scan) => from_scan(scan, columns, keys.into(), &shared, &context).await?,
-            _ => from_batches(super::work(&input, &context), keys.into(), &shared, &context).await?,
-        };
-        for mut local in locals {
-            local.flush()?;
-            context.call.breathe().await?;
-        }
-        Ok(stream::iter(shared.remainders()).map(move |remainder| Ok(finish(remainder, shared.clone()))).boxed_local())
-    })
-}
-
-fn finish(remainder: Remainder, shared: Arc<SharedGrouper>) -> Work {
-    Box::new(move |emit: &mut dyn FnMut(Batch) -> Result<()>| {
-        let all = shared.finish(remainder)?;
-        (0..all.rows)
-            .step_by(OUTPUT_ROWS)
-            .try_for_each(|start| emit(all.slice(start, OUTPUT_ROWS.min(all.rows - start))))
-    })
-}
-
-fn new_local(shared: &Arc<SharedGrouper>, keys: &Arc<[Expr]>) -> impl Fn() -> Local + Send + Sync + 'static {
-    let (shared, keys) = (shared.clone(), keys.clone());
-    move || Local::new(shared.clone(), keys.clone())
-}
-
-async fn from_batches(
-    input: Stream<Work>,
-    keys: Arc<[Expr]>,
-    shared: &Arc<SharedGrouper>,
-    context: &Context,
-) -> Result<Vec<Local>> {
-    let operands = Operands::new(keys.to_vec(), &shared.spec.aggregates, None, keys.is_empty());
-    let add = move |local: &mut Local, _, work: Work| {
-        work(&mut |batch| {
-            let rows = operands.rows(&super::evaluate(&operands.exprs, &batch)?);
-            let all = Groups::single(rows.count);
-            if rows.keys.is_empty() {
-                local.add_direct(all, &all.for_all(rows.inputs))
-            } else {
-                local.add_hashed(&rows)
+        let feeds = Rc::new(RefCell::new(feed::feeds(input, &keys, &aggregates, &context).fuse()));
+        let partial_types: Vec<Type> =
+            keys.iter().map(|key| key.ty).chain(aggregates.iter().map(Aggregate::partial_type)).collect();
+        let mut spilled: Option<Partitioner> = None;
+        loop {
+            let spec = Spec::new(&keys, aggregates.clone(), context.database.memory());
+            let shared = Arc::new(SharedGrouper::new(spec, level));
+            let is_over = fill(&shared, &feeds, &context).await?;
+            if is_over && spilled.is_none() {
+                let remainders = shared.remainders();
+                let finish = move |remainder| -> Result<Work> {
+                    let shared = shared.clone();
+                    Ok(Box::new(move |emit| {
+                        let all = shared.finish(remainder)?.finish(&shared.spec)?;
+                        (0..all.rows)
+                            .step_by(OUTPUT_ROWS)
+                            .try_for_each(|start| emit(all.slice(start, OUTPUT_ROWS.min(all.rows - start))))
+                    }))
+                };
+                return Ok(stream::iter(remainders).map(finish).boxed_local());
             }
-        })
-    };
-    context.fold(input, new_local(shared, &keys), add).await
+            if level == LEVELS {
+                bail!(Memory, "the groups are too large for the memory limit; raise memoryLimit");
+            }
+            shared.split()?;
+            let partials = shared.remainders().into_iter().map(move |remainder| -> Result<Job<Batch>> {
+                let shared = shared.clone();
+                Ok(Box::new(move || {
+                    Ok(shared.finish(remainder)?.into_partials(&shared.spec, &shared.spec.kinds)?.into_batch())
+                }))
+            });
+            let file = spilled.get_or_insert_with(|| Partitioner::new(&partial_types, &context));
+            file.add_round(context.run(stream::iter(partials).boxed_local())).await?;
+            if is_over {
+                break;
+            }
+        }
+        let file = spilled.expect("the loop ends only after a round").finish().await?;
+        let bundles = file.bundles(context.database.memory().share() / 16);
+        let regroup = move |partitions| {
+            let rows = file.read(partitions);
+            let mut columns = rows.columns();
+            let merging = aggregates
+                .iter()
+                .zip(columns.split_off(keys.len()))
+                .map(|(aggregate, partials)| aggregate.merging(partials));
+            by_hash(rows, columns, merging.collect(), level + 1, context.clone())
+        };
+        Ok(stream::iter(bundles).flat_map(regroup).boxed_local())
+    })
 }
 
-/// The route that uses codes, and the one taken by threads that pass their rows straight to the shared table.
-struct Routes {
-    by_codes: Route,
-    plain: OnceLock<Route>,
-}
-
-/// Groups a scan's rows before they are decoded. The expressions name the table's `columns`.
-async fn from_scan(
-    scan: &Scan,
-    columns: Vec<usize>,
-    keys: Arc<[Expr]>,
+/// Adds rows until there are no more, which it says, or the groups take their share of memory.
+async fn fill(
     shared: &Arc<SharedGrouper>,
+    feeds: &Rc<RefCell<stream::Fuse<Stream<Feed>>>>,
     context: &Context,
-) -> Result<Vec<Local>> {
-    let (for_routes, for_morsels) = ((keys.clone(), shared.clone()), (keys.clone(), shared.clone()));
-    let routes = move |source: &Source| {
-        let (keys, shared) = &for_routes;
-        Routes {
-            by_codes: Route::new(Layout::choose(keys, source), keys, &shared.spec.aggregates, source),
-            plain: OnceLock::new(),
+) -> Result<bool> {
+    let (watched, source, memory, share) =
+        (shared.clone(), feeds.clone(), context.database.memory().clone(), Cell::new(0));
+    let until_full = stream::poll_fn(move |waker| {
+        // What a join below holds is known only once it gives rows.
+        if watched.bytes() < memory.limit() / 32 {
+            share.set(memory.share() * 3 / 4);
         }
-    };
-    let add = move |local: &mut Local, _, (morsel, routes): (Morsel, Arc<Routes>)| {
-        let (keys, shared) = &for_morsels;
-        if !local.passes_through || routes.by_codes.layout.direct_slots.is_some() {
-            return routes.by_codes.run(morsel, local);
-        }
-        let plain = || Route::new(Layout::plain(keys.len()), keys, &shared.spec.aggregates, &morsel.chunk.source);
-        routes.plain.get_or_init(plain).run(morsel, local)
-    };
-    let morsels = scan::prepared(scan::morsels(scan, columns, None, context), routes);
-    context.fold(morsels, new_local(shared, &keys), add).await
+        let is_full = watched.bytes() > share.get() && !watched.spec.kinds.is_empty();
+        if is_full { Poll::Ready(None) } else { source.borrow_mut().poll_next_unpin(waker) }
+    });
+    let for_locals = shared.clone();
+    let add = |local: &mut Local, _, feed: Feed| feed(local);
+    for mut local in context.fold(until_full.boxed_local(), move || Local::new(for_locals.clone()), add).await? {
+        local.flush()?;
+        context.call.breathe().await?;
+    }
+    Ok(feeds.borrow().is_done())
 }

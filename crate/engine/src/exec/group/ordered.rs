@@ -14,7 +14,8 @@ use crate::exec::adjacent;
 use crate::exec::pipeline::{Context, Job, Stream};
 use crate::exec::scan::{self, BATCH_ROWS, Morsel};
 use crate::expr::Expr;
-use crate::plan::Scan;
+use crate::plan::rewrite::columns_of;
+use crate::plan::{Aggregate, Scan};
 
 /// A group that may go on in a neighbouring morsel.
 struct Edge {
@@ -33,9 +34,11 @@ struct Open {
     accumulators: Vec<Accumulator>,
 }
 
-pub fn group(scan: &Scan, columns: Vec<usize>, keys: Arc<[Expr]>, spec: Spec, context: &Context) -> Stream<Batch> {
+/// The keys and aggregates name the table's columns.
+pub fn group(scan: &Scan, keys: Arc<[Expr]>, spec: Spec, context: &Context) -> Stream<Batch> {
+    let columns = columns_of(keys.iter().chain(spec.aggregates.iter().flat_map(Aggregate::exprs)));
     let spec = Arc::new(spec);
-    let (for_routes, for_jobs) = ((keys.clone(), spec.clone()), spec.clone());
+    let (for_routes, for_jobs) = ((keys, spec.clone()), spec.clone());
     let routes = scan::prepared(scan::morsels(scan, columns, None, context), move |source| {
         let (keys, spec) = &for_routes;
         // The two zeros are one group, but have two codes.
@@ -47,8 +50,8 @@ pub fn group(scan: &Scan, columns: Vec<usize>, keys: Arc<[Expr]>, spec: Spec, co
         Route::new(layout, keys, &spec.aggregates, source)
     });
     let job = move |(morsel, route): (Morsel, Arc<Route>)| {
-        let (keys, spec) = (keys.clone(), for_jobs.clone());
-        Box::new(move || of_morsel(morsel, &route, &keys, &spec)) as Job<_>
+        let spec = for_jobs.clone();
+        Box::new(move || of_morsel(morsel, &route, &spec)) as Job<_>
     };
     let step = move |(mut morsels, mut open): (stream::Fuse<Stream<Option<Grouped>>>, Option<Open>)| {
         let spec = spec.clone();
@@ -89,7 +92,7 @@ impl Open {
     }
 }
 
-fn of_morsel(morsel: Morsel, route: &Route, keys: &[Expr], spec: &Spec) -> Result<Option<Grouped>> {
+fn of_morsel(morsel: Morsel, route: &Route, spec: &Spec) -> Result<Option<Grouped>> {
     let (chunk, mut accumulators) = (morsel.chunk.clone(), spec.accumulators(0));
     let (mut found, mut count): (Vec<Batch>, usize) = (Vec::new(), 0);
     morsel.run(BATCH_ROWS, &mut |selections| {
@@ -98,7 +101,7 @@ fn of_morsel(morsel: Morsel, route: &Route, keys: &[Expr], spec: &Spec) -> Resul
         let steps = adjacent::compare(&marks);
         let changes = steps.iter().zip(1..).filter(|(step, _)| step.is_ne()).map(|(_, row)| row);
         let starts = marks.pick(&std::iter::once(0).chain(changes).collect::<Vec<u32>>())?;
-        let own = Batch::new(route.layout.keys_of_hashed(keys, starts.columns, starts.rows)?, starts.rows);
+        let own = Batch::new(route.layout.keys_of_hashed(starts.columns, starts.rows)?, starts.rows);
         let goes_on = usize::from(found.last().is_some_and(|last| is_same(last, last.rows - 1, &own)));
         let (mut group, mut listed) = ((count - goes_on) as u32, Vec::new());
         let mut groups = Groups::Single { group: group as usize, rows: rows.count };

@@ -20,8 +20,13 @@ pub struct Route {
 
 impl Route {
     pub fn new(layout: Layout, keys: &[Expr], aggregates: &[Aggregate], source: &Source) -> Route {
-        let early = keys.iter().zip(&layout.late).filter(|(_, late)| !**late).map(|(key, _)| key.clone());
-        let operands = Operands::new(early.collect(), aggregates, Some(source), keys.is_empty());
+        let early = keys.iter().zip(&layout.late).filter(|(_, late)| late.is_none()).map(|(key, _)| key);
+        let operands = Operands::new(
+            layout.positions().chain(early).cloned().collect(),
+            aggregates,
+            Some(source),
+            keys.is_empty(),
+        );
         Route { evaluator: Evaluator::new(&Formulas::new(operands.exprs.clone()), source), layout, operands }
     }
 
@@ -32,7 +37,8 @@ impl Route {
     /// Rows whose keys are the layout's slots, if it has codes, and then the keys that are not late.
     pub fn hashable_rows(&self, source: &Source, selections: &[Selection]) -> Result<Rows> {
         let mut rows = self.rows(source, selections)?;
-        rows.keys.splice(..0, self.layout.has_codes().then(|| self.layout.wide_slots(selections)));
+        let slots = self.layout.has_codes().then(|| self.layout.wide_slots(selections, &mut rows.keys, rows.count));
+        rows.keys.splice(..0, slots);
         Ok(rows)
     }
 
@@ -49,8 +55,8 @@ impl Route {
             if layout.direct_slots.is_none() {
                 return local.add_hashed(&self.hashable_rows(&chunk.source, &selections)?);
             }
-            let (rows, slots) =
-                (self.rows(&chunk.source, &selections)?, layout.has_codes().then(|| layout.slots(&selections)));
+            let mut rows = self.rows(&chunk.source, &selections)?;
+            let slots = layout.has_codes().then(|| layout.slots(&selections, &mut rows.keys));
             let groups =
                 slots.as_ref().map_or(Groups::single(rows.count), |groups| Groups::Listed { groups, offset: 0 });
             let mut inputs = groups.for_all(rows.inputs);

@@ -8,14 +8,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use quern_store::{Batch, Result, array_bytes};
+use quern_store::{Result, array_bytes};
 
 use super::accumulator::Input;
 use super::grouper::{Grouper, Rows, Scratch, Spec};
-use super::keys::Keys;
+use crate::exec::keys::{Keys, PARTITIONS, partition_order};
 use crate::runtime::{Reservation, lock};
 
-const PARTITIONS: usize = 128;
 /// The one table is given up once it would pass this many groups.
 const UNSPLIT_GROUPS: usize = 1 << 15;
 /// Rows that are sorted by partition at once. More would push their keys out of cache.
@@ -41,6 +40,8 @@ struct Backlog {
 
 pub struct SharedGrouper {
     pub spec: Spec,
+    /// How many times the rows were split by hash before.
+    level: u32,
     /// Taken when the groups become many.
     whole: Mutex<Option<Grouper>>,
     partitions: Vec<Mutex<Option<Grouper>>>,
@@ -56,10 +57,10 @@ pub enum Remainder {
 }
 
 impl SharedGrouper {
-    pub fn new(spec: Spec) -> SharedGrouper {
+    pub fn new(spec: Spec, level: u32) -> SharedGrouper {
         let (whole, partitions) =
             (Mutex::new(Some(Grouper::new(&spec, 0))), (0..PARTITIONS).map(|_| Mutex::new(None)).collect());
-        SharedGrouper { spec, whole, partitions, backlog: Mutex::default(), expected: AtomicUsize::new(0) }
+        SharedGrouper { spec, level, whole, partitions, backlog: Mutex::default(), expected: AtomicUsize::new(0) }
     }
 
     pub fn add(&self, rows: &Rows, scratch: &mut Scratch) -> Result<()> {
@@ -67,12 +68,20 @@ impl SharedGrouper {
         if let Some(grouper) = whole.as_mut().filter(|grouper| grouper.groups().max(rows.count) <= UNSPLIT_GROUPS) {
             return grouper.add(rows, scratch);
         }
-        let earlier = whole.take();
         drop(whole);
-        if let Some(earlier) = earlier {
-            self.put_aside(&earlier.into_partials(&self.spec, &self.spec.kinds)?, scratch)?;
-        }
+        self.split()?;
         self.put_aside(rows, scratch)
+    }
+
+    /// Gives up the one table, so that all groups are held by partition.
+    pub fn split(&self) -> Result<()> {
+        let Some(earlier) = lock(&self.whole).take() else { return Ok(()) };
+        self.put_aside(&earlier.into_partials(&self.spec, &self.spec.kinds)?, &mut Scratch::default())
+    }
+
+    /// What the tables, and the rows that are put aside, take.
+    pub fn bytes(&self) -> usize {
+        self.spec.memory.used()
     }
 
     fn put_aside(&self, rows: &Rows, scratch: &mut Scratch) -> Result<()> {
@@ -99,23 +108,14 @@ impl SharedGrouper {
 
     fn block(&self, rows: &Rows, first: usize, count: usize, keys: &mut Keys) -> Result<(Block, usize)> {
         keys.fill(&rows.keys.iter().map(|column| column.slice(first, count)).collect::<Vec<_>>(), count);
-        // The top bits of a hash place a key within its table.
-        let partition = |hash: &u32| *hash as usize % PARTITIONS;
-        let mut starts = [0u32; PARTITIONS + 1];
-        keys.hashes.iter().for_each(|hash| starts[partition(hash) + 1] += 1);
-        (1..=PARTITIONS).for_each(|index| starts[index] += starts[index - 1]);
-        let (mut order, mut next) = (vec![0; count], starts);
-        for (row, hash) in keys.hashes.iter().enumerate() {
-            order[next[partition(hash)] as usize] = row as u32;
-            next[partition(hash)] += 1;
-        }
+        let (mut order, starts) = partition_order(&keys.hashes, self.level);
         let keys = keys.pick(&order);
         order.iter_mut().for_each(|row| *row += first as u32);
         let inputs = rows.inputs.iter().map(|input| input.pick(&order)).collect::<Result<Vec<_>>>()?;
         let values: usize = inputs.iter().filter_map(|input| input.values.as_deref()).map(array_bytes).sum();
         let (bytes, mut reservation) =
             (size_of::<Block>() + keys.memory_bytes() + values, self.spec.memory.reservation("the grouping"));
-        reservation.grow(bytes)?;
+        reservation.insist(bytes);
         Ok((Block { keys, inputs, starts, _reservation: reservation }, bytes))
     }
 
@@ -137,7 +137,8 @@ impl SharedGrouper {
             blocks.iter().try_for_each(|block| grouper.add_keyed(&block.keys, rows(block), &block.inputs, groups))?;
         }
         self.expected.store(grouper.groups(), Relaxed);
-        grouper.account()
+        grouper.account();
+        Ok(())
     }
 
     pub fn remainders(&self) -> Vec<Remainder> {
@@ -151,16 +152,15 @@ impl SharedGrouper {
         (0..PARTITIONS).map(|partition| Remainder::Partition(partition, waiting(partition).collect())).collect()
     }
 
-    pub fn finish(&self, remainder: Remainder) -> Result<Batch> {
-        let grouper = match remainder {
+    pub fn finish(&self, remainder: Remainder) -> Result<Grouper> {
+        Ok(match remainder {
             Remainder::Whole(grouper) => grouper,
             Remainder::Partition(partition, waves) => {
                 let mut grouper = lock(&self.partitions[partition]).take();
                 waves.iter().try_for_each(|wave| self.add_wave(&mut grouper, partition, wave, &mut Vec::new()))?;
                 grouper.expect("the last wave reaches every partition")
             }
-        };
-        grouper.finish(&self.spec)
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use quern_store::{Physical, Result};
 
-use super::keys::{self, Keys};
+use crate::exec::keys::{self, Keys};
 
 /// Up to this many slots the table stays sparse, since a collision costs more than the cache that it would save.
 const SPARSE_SLOTS: usize = 1 << 14;

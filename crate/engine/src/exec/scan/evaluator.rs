@@ -12,7 +12,6 @@ use quern_store::selection::{Selection, total_rows};
 use quern_store::{Batch, Result, take};
 
 use super::source::Source;
-use crate::exec::evaluate;
 use crate::expr::Expr;
 use crate::plan::rewrite::{as_column, columns_of, intern, position, renumber, replace};
 
@@ -84,7 +83,7 @@ impl Program {
             None => source.column(*column).read_along(selections, &mut decoded),
         };
         let inputs = self.inputs.iter().map(read).collect::<Result<_>>()?;
-        evaluate(&self.exprs, &Batch::new(inputs, total_rows(selections)))
+        Expr::eval_all(&self.exprs, &Batch::new(inputs, total_rows(selections)))
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::Result;
 use quern_store::column::{Column, Verdict};
@@ -14,6 +15,7 @@ use super::condition::Condition;
 use super::cutoff::{Cutoff, best_first};
 use super::morsel::{ChunkCutoff, ChunkScan, Morsel, Stripe};
 use super::source::{Bounds, Source};
+use super::together::Visit;
 use crate::exec::pipeline::{Context, Stream, flatten, later};
 use crate::plan::Scan;
 use crate::plan::rewrite::{columns_of, sorted_set};
@@ -48,27 +50,45 @@ pub fn morsels(
     cutoff: Option<Arc<Cutoff>>,
     context: &Context,
 ) -> Stream<Vec<Morsel>> {
-    let loader = Rc::new(Loader::new(scan, columns, cutoff, context));
+    let (scan, context) = (scan.clone(), context.clone());
     later(async move {
-        let (parts, ahead) = (loader.parts().await?, loader.chunks_ahead());
-        let load = move |(chunk, rows)| loader.clone().load(chunk, rows);
-        Ok(stream::iter(parts).map(load).buffered(ahead).boxed_local())
+        let Some((turns, common)) = context.seat.as_ref().and_then(|seat| seat.take(&scan)) else {
+            let loader = Rc::new(Loader::new(scan, columns, cutoff, &context));
+            let (parts, ahead) = (loader.parts().await?, loader.chunks_ahead());
+            let load = move |(chunk, rows)| loader.clone().load(chunk, rows, None);
+            return Ok(stream::iter(parts).map(load).buffered(ahead).boxed_local());
+        };
+        let chunks = chunks_in_question(&scan, &context).await?;
+        let own = scan.filter.iter().filter(|condition| !common.contains(condition)).cloned().collect();
+        let common = Rc::new(Loader::new(Scan { filter: common, ..scan.clone() }, Vec::new(), None, &context));
+        let (loader, turns) =
+            (Rc::new(Loader::new(Scan { filter: own, ..scan }, columns, cutoff, &context)), Rc::new(turns));
+        let ahead = loader.chunks_ahead();
+        let queue = move |chunk: Rc<Chunk>| {
+            let (turns, loader, common) = (turns.clone(), loader.clone(), common.clone());
+            async move {
+                turns
+                    .queue(chunk.zone.first_row, |visit| loader.load_together(chunk, common, visit).boxed_local())
+                    .await
+            }
+        };
+        Ok(stream::iter(chunks).then(queue).buffered(ahead).boxed_local())
     })
 }
 
 /// The chunks that their bounds do not rule out.
 pub async fn chunks_in_question(scan: &Scan, context: &Context) -> Result<Vec<Rc<Chunk>>> {
-    Loader::new(scan, Vec::new(), None, context).chunks().await
+    Loader::new(scan.clone(), Vec::new(), None, context).chunks().await
 }
 
 /// Reads only headers: those that the scan itself would.
 pub async fn survey(scan: &Scan, context: &Context) -> Result<Survey> {
-    let loader = &Loader::new(scan, scan.columns.clone(), None, context);
+    let loader = &Loader::new(scan.clone(), scan.columns.clone(), None, context);
     let open = |chunk: Rc<Chunk>| async move { loader.open(&chunk, loader.covered(&chunk.zone)).await };
     let mut opened = stream::iter(loader.chunks().await?).map(open).buffered(loader.chunks_ahead());
     let mut survey = Survey::default();
     while let Some(chunk) = opened.try_next().await? {
-        for stripe in loader.stripes(&chunk, 0) {
+        for stripe in loader.stripes(&chunk, 0, None) {
             survey.possible += stripe.rows(&chunk) as u64;
             survey.certain += if stripe.is_tested() { 0 } else { stripe.rows(&chunk) as u64 };
         }
@@ -77,12 +97,12 @@ pub async fn survey(scan: &Scan, context: &Context) -> Result<Survey> {
 }
 
 impl Loader {
-    fn new(scan: &Scan, columns: Vec<usize>, cutoff: Option<Arc<Cutoff>>, context: &Context) -> Loader {
+    fn new(scan: Scan, columns: Vec<usize>, cutoff: Option<Arc<Cutoff>>, context: &Context) -> Loader {
         let filter_columns = columns_of(&scan.filter);
         Loader {
-            scan: scan.clone(),
-            context: context.clone(),
+            context: Context { seat: None, ..context.clone() },
             condition: Condition::all(&scan.filter),
+            scan,
             all_columns: sorted_set([&filter_columns[..], &columns].concat()).into(),
             filter_columns,
             output_columns: columns,
@@ -117,13 +137,19 @@ impl Loader {
     }
 
     async fn chunks(&self) -> Result<Vec<Rc<Chunk>>> {
+        let (table, skipped) = (&self.scan.table, if self.prunes() { self.scan.skipped_zones() } else { Vec::new() });
+        let is_skipped =
+            |row: u64| skipped.get(skipped.partition_point(|ids| ids.end <= row)).is_some_and(|ids| ids.start <= row);
         let is_wanted = |zone: &Zone| {
             let rows = self.covered(zone);
             !rows.is_empty()
+                && !is_skipped(zone.first_row)
                 && self.candidates(zone.first_row, &rows).is_none_or(|ids| !ids.is_empty())
                 && (!self.prunes() || self.condition.may_match(self.bounds(zone)))
         };
-        self.scan.table.chunks(&is_wanted, &self.context.call).await
+        let mut chunks = table.chunks(&is_wanted, &self.context.call).await?;
+        chunks.retain(|chunk| table.rows_in(chunk) > 0);
+        Ok(chunks)
     }
 
     /// The chunks in the order to scan them, each with its rows.
@@ -176,33 +202,68 @@ impl Loader {
             test: self.condition.compile(&source, bounds),
             source,
             rows,
+            deleted: self.scan.table.deleted(chunk, call).await?,
             limit: self.scan.limit.map_or(usize::MAX, |limit| limit.min(usize::MAX as u64) as usize),
             reversed: self.scan.reversed,
             cutoff: cutoff.map(|shared| ChunkCutoff { shared, zone: chunk.zone.clone(), row_id: bounds.row_id }),
         })
     }
 
-    async fn load(self: Rc<Loader>, chunk: Rc<Chunk>, rows: Range<usize>) -> Result<Vec<Morsel>> {
+    /// Loads a chunk for one query of a batch. `common` has the conditions that it shares with others.
+    async fn load_together(
+        self: Rc<Loader>,
+        chunk: Rc<Chunk>,
+        common: Rc<Loader>,
+        visit: Rc<Visit>,
+    ) -> Result<Vec<Morsel>> {
+        let (conditions, all) = (&common.scan.filter, 0..chunk.rows());
+        let mut passing =
+            visit.passing.borrow().iter().find(|(known, _)| known == conditions).map(|(_, rows)| rows.clone());
+        if passing.is_none() && !conditions.is_empty() {
+            let scan = Arc::new(common.open(&chunk, all.clone()).await?);
+            let stripes = common.stripes(&scan, chunk.zone.first_row, None);
+            common.read(&chunk, &scan.source, &stripes, &[]).await?;
+            let rows = passing.insert(common.filter(&scan, stripes).await?.into());
+            visit.passing.borrow_mut().push((conditions.clone(), Rc::clone(rows)));
+            visit.held.borrow_mut().extend(scan.source.columns.iter().cloned());
+        }
+        let morsels = self.load(chunk, all, passing).await?;
+        visit
+            .held
+            .borrow_mut()
+            .extend(morsels.first().into_iter().flat_map(|morsel| morsel.chunk.source.columns.iter().cloned()));
+        Ok(morsels)
+    }
+
+    /// `listed` are the only rows in question, if given.
+    async fn load(
+        self: Rc<Loader>,
+        chunk: Rc<Chunk>,
+        rows: Range<usize>,
+        listed: Option<Rc<[Selection]>>,
+    ) -> Result<Vec<Morsel>> {
         let cutoff = self.cutoff.as_ref().filter(|_| self.prunes()).and_then(|cutoff| cutoff.newer_than(0));
         if cutoff.is_some_and(|(_, condition)| !condition.may_match(self.bounds(&chunk.zone))) {
             return Ok(Vec::new());
         }
         let scan = Arc::new(self.open(&chunk, rows).await?);
-        let (mut stripes, scanned) = (self.stripes(&scan, chunk.zone.first_row), &self.context.call.rows_scanned);
+        let (mut stripes, scanned) =
+            (self.stripes(&scan, chunk.zone.first_row, listed.as_deref()), &self.context.call.rows_scanned);
         scanned.set(scanned.get() + stripes.iter().map(|stripe| stripe.rows(&scan) as u64).sum::<u64>());
 
         if !scan.source.columns.iter().all(|column| column.pages().is_complete()) {
             if self.should_filter_first(&scan.source, &stripes) {
-                self.read(&scan.source, &stripes, &[]).await?;
-                stripes = self.filter(&scan, stripes).await?;
+                self.read(&chunk, &scan.source, &stripes, &[]).await?;
+                let passing = self.filter(&scan, stripes).await?.into_iter();
+                stripes = passing.map(|rows| Stripe { number: rows.stripe, is_sure: true, rows: Some(rows) }).collect();
             }
-            self.read(&scan.source, &stripes, &self.output_columns).await?;
+            self.read(&chunk, &scan.source, &stripes, &self.output_columns).await?;
         }
         Ok(self.split(&scan, stripes))
     }
 
     /// The stripes that their bounds do not rule out, in the scan's order.
-    fn stripes(&self, scan: &ChunkScan, first_row: u64) -> Vec<Stripe> {
+    fn stripes(&self, scan: &ChunkScan, first_row: u64, listed: Option<&[Selection]>) -> Vec<Stripe> {
         let (source, mut cutoff) = (&scan.source, None);
         if let Some(shared) = &scan.cutoff {
             shared.refresh(source, &mut cutoff);
@@ -215,18 +276,28 @@ impl Loader {
         let judged = |number: usize, listed: Option<Mask>| {
             let verdict = Some(judge(number)).filter(|verdict| *verdict != Verdict::NoRow)?;
             let narrowed = || self.prunes().then(|| scan.test.narrowed(source, number, scan.rows_of(number)))?;
-            let rows = listed.or_else(narrowed).map(|mask| Selection::new(number, mask));
+            let rows = listed.or_else(narrowed).map(|mut mask| {
+                scan.drop_deleted(number, &mut mask);
+                Selection::new(number, mask)
+            });
             rows.as_ref().is_none_or(|rows| rows.count > 0).then_some(Stripe {
                 number,
                 is_sure: verdict == Verdict::EveryRow,
                 rows,
             })
         };
-        let mut stripes: Vec<Stripe> = match self.candidates(first_row, &scan.rows) {
-            Some(ids) => {
+        let kept = |rows: &Selection| match judge(rows.stripe) {
+            Verdict::NoRow => None,
+            verdict => {
+                Some(Stripe { number: rows.stripe, is_sure: verdict == Verdict::EveryRow, rows: Some(rows.clone()) })
+            }
+        };
+        let mut stripes: Vec<Stripe> = match (listed, self.candidates(first_row, &scan.rows)) {
+            (Some(listed), _) => listed.iter().filter_map(kept).collect(),
+            (_, Some(ids)) => {
                 Selection::masks_of(ids, first_row).filter_map(|(number, mask)| judged(number, Some(mask))).collect()
             }
-            None => (scan.rows.start / STRIPE_ROWS..scan.rows.end.div_ceil(STRIPE_ROWS))
+            _ => (scan.rows.start / STRIPE_ROWS..scan.rows.end.div_ceil(STRIPE_ROWS))
                 .filter_map(|number| judged(number, None))
                 .collect(),
         };
@@ -252,7 +323,7 @@ impl Loader {
     }
 
     /// Loads what the filter needs of the stripes still to be filtered, and `outputs` for every row that may pass.
-    async fn read(&self, source: &Source, stripes: &[Stripe], outputs: &[usize]) -> Result<()> {
+    async fn read(&self, chunk: &Chunk, source: &Source, stripes: &[Stripe], outputs: &[usize]) -> Result<()> {
         let pages = |number: &usize, column: &Column| {
             let (is_tested, is_output) = (self.filter_columns.contains(number), outputs.contains(number));
             let needed = stripes.iter().filter(|stripe| is_output || (is_tested && stripe.is_tested()));
@@ -265,26 +336,23 @@ impl Loader {
         let wanted = columns
             .map(|(number, column)| (column.pages(), pages(number, column)))
             .filter(|(_, pages)| !pages.is_empty());
-        self.scan.table.load(wanted.collect(), &self.context.call).await
+        self.scan.table.load(chunk, wanted.collect(), &self.context.call).await
     }
 
-    async fn filter(&self, scan: &Arc<ChunkScan>, stripes: Vec<Stripe>) -> Result<Vec<Stripe>> {
+    /// The rows that pass, with their positions worked out.
+    async fn filter(&self, scan: &Arc<ChunkScan>, stripes: Vec<Stripe>) -> Result<Vec<Selection>> {
         let job = |morsel: Morsel| {
             move || {
                 let mut all = Vec::new();
-                let mut keep = |selections| {
+                let mut keep = |selections: Vec<Selection>| {
+                    selections.iter().filter(|rows| rows.count < STRIPE_ROWS).for_each(|rows| _ = rows.positions());
                     all = selections;
                     Ok(())
                 };
                 morsel.run(usize::MAX, &mut keep).map(|()| all)
             }
         };
-        let selections = self.context.call.map(self.split(scan, stripes).into_iter().map(job)).await?;
-        Ok(selections
-            .into_iter()
-            .flatten()
-            .map(|rows| Stripe { number: rows.stripe, is_sure: true, rows: Some(rows) })
-            .collect())
+        Ok(self.context.call.map(self.split(scan, stripes).into_iter().map(job)).await?.into_iter().flatten().collect())
     }
 
     fn split(&self, scan: &Arc<ChunkScan>, mut stripes: Vec<Stripe>) -> Vec<Morsel> {
@@ -295,7 +363,11 @@ impl Loader {
         let by_size = MORSEL_BYTES * scan.source.rows.div_ceil(STRIPE_ROWS) as u64 / chunk_bytes.max(1);
         // A small table is still cut into a few morsels for each thread.
         let by_share = self.scan.table.rows() / (STRIPE_ROWS * 4 * self.context.call.threads()) as u64;
-        let most = by_size.min(by_share).clamp(1, MORSEL_STRIPES as u64) as usize * STRIPE_ROWS;
+        // What the morsels in flight decode must be a small part of the memory limit.
+        let decoded: usize = self.output_columns.iter().map(|&column| scan.source.column(column).row_bytes()).sum();
+        let by_memory =
+            self.context.database.memory().limit() / (8 * self.context.window * STRIPE_ROWS) / decoded.max(1);
+        let most = by_size.min(by_share).min(by_memory as u64).clamp(1, MORSEL_STRIPES as u64) as usize * STRIPE_ROWS;
         // A stripe of a few listed rows counts for little.
         let weight: usize = stripes.iter().map(|stripe| STRIPE_ROWS.min(256 + 8 * stripe.rows(scan))).sum();
         let each = stripes.len().div_ceil(weight.div_ceil(most).max(1));

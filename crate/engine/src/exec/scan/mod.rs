@@ -8,6 +8,7 @@ mod morsel;
 mod source;
 mod strings;
 mod test;
+mod together;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ pub use evaluator::{Evaluator, Formulas};
 pub use loader::{Survey, chunks_in_question, morsels, prepared, survey};
 pub use morsel::Morsel;
 pub use source::Source;
+pub use together::{Seat, seats};
 
 use super::pipeline::{Context, Stream, Work};
 use crate::expr::Expr;

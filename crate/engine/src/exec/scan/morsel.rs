@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use quern_store::Result;
 use quern_store::column::{Pages, Verdict};
-use quern_store::file::Zone;
+use quern_store::file::{Deleted, Zone};
 use quern_store::selection::{Mask, STRIPE_ROWS, Selection};
 
 use super::Cutoff;
@@ -17,6 +17,7 @@ pub struct ChunkScan {
     pub(super) test: Test,
     /// The chunk's rows that the scan covers.
     pub(super) rows: Range<usize>,
+    pub(super) deleted: Option<Deleted>,
     pub(super) limit: usize,
     /// Then the stripes come last first, and a limit keeps the last rows of each.
     pub(super) reversed: bool,
@@ -31,7 +32,7 @@ pub(super) struct ChunkCutoff {
 
 pub(super) struct Stripe {
     pub number: usize,
-    /// The only rows that may pass, if that is fewer than the scan covers.
+    /// The only rows that may pass, if that is fewer than the scan covers. None of them is deleted.
     pub rows: Option<Selection>,
     /// Whether they are known to pass the filter.
     pub is_sure: bool,
@@ -75,6 +76,12 @@ impl ChunkScan {
         self.rows.start.saturating_sub(first)..STRIPE_ROWS.min(self.rows.end - first)
     }
 
+    pub(super) fn drop_deleted(&self, stripe: usize, mask: &mut Mask) {
+        if let Some(deleted) = &self.deleted {
+            mask.combine(&deleted[stripe], |rows, deleted| rows & !deleted);
+        }
+    }
+
     fn select(
         &self,
         Stripe { number: stripe, rows, is_sure }: Stripe,
@@ -91,13 +98,13 @@ impl ChunkScan {
             tests.reverse();
         }
         let mut mask = rows.map_or_else(|| Mask::of_range(self.rows_of(stripe)), |rows| rows.mask().clone());
+        self.drop_deleted(stripe, &mut mask);
         for test in tests.into_iter().flatten() {
-            test.retain(&self.source, stripe, &mut mask)?;
-            if mask.is_empty() {
-                return Ok(None);
+            if !mask.is_empty() {
+                test.retain(&self.source, stripe, &mut mask)?;
             }
         }
-        Ok(Some(Selection::new(stripe, mask)))
+        Ok(Some(Selection::new(stripe, mask)).filter(|rows| rows.count > 0))
     }
 }
 

@@ -15,7 +15,6 @@ use super::evaluator::Evaluator;
 use super::source::Source;
 use super::strings;
 use crate::plan::ranges::Ranges;
-use crate::plan::rewrite::node_count;
 
 /// A guess at a part's selectivity counts as much as this many rows seen.
 const GUESS_ROWS: f32 = 256.0;
@@ -77,8 +76,7 @@ impl Test {
         let columns = evaluator.formulas.columns().map(|number| source.column(number));
         let reading: f32 =
             columns.map(|column| 5.0 + 8.0 * column.pages().total_bytes() as f32 / source.rows as f32).sum();
-        let (cost, is_order_bound) =
-            (reading + 5.0 * node_count(&evaluator.formulas.exprs()[0]) as f32, leaf.is_order_bound);
+        let (cost, is_order_bound) = (reading + 5.0 * evaluator.formulas.exprs()[0].size() as f32, leaf.is_order_bound);
         Test::new(Kind::Values { leaf, evaluator }, cost, 0.4, is_order_bound)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::stream::{self, StreamExt};
 use quern_store::encoding::bit_width;
-use quern_store::{Batch, Result, array_bytes};
+use quern_store::{Batch, Result, Type, Value, array_bytes};
 
 use super::order::{Depth, Order, first_rows, parts};
 use crate::exec::pipeline::{Context, Stream, Work, flatten, ready};
@@ -61,6 +61,7 @@ pub fn working_bytes(batch: &Batch) -> usize {
 pub async fn sort(
     batches: Vec<Batch>,
     mut reservation: Reservation,
+    types: &[Type],
     keys: &[SortKey],
     context: &Context,
 ) -> Result<Stream<Work>> {
@@ -68,9 +69,9 @@ pub async fn sort(
         let sorted = (!batches.is_empty()).then(|| Ok(ready(first_rows(&Batch::concat(&batches)?, keys, usize::MAX)?)));
         return Ok(stream::iter(sorted).boxed_local());
     }
-    reservation.grow(batches.iter().map(working_bytes).sum())?;
+    reservation.insist(reservation.bytes() + batches.iter().map(working_bytes).sum::<usize>());
     context.database.trim_cache();
-    let sorted = gather(batches, reservation, keys, context).await?;
+    let sorted = prepare(concat(batches, types, context).await?, reservation, keys, context).await?;
     let rows = sorted.rows.rows as u64;
     let numbers = (0..rows)
         .step_by(PIECE_ROWS)
@@ -88,15 +89,15 @@ pub async fn sort(
     Ok(flatten(stream::try_unfold(vec![first], step).boxed_local()))
 }
 
-/// Joins the batches into one array for each column.
-async fn gather(
-    batches: Vec<Batch>,
-    reservation: Reservation,
-    keys: &[SortKey],
-    context: &Context,
-) -> Result<Arc<Sorted>> {
+/// Joins the batches into one array for each column, side by side, letting go of each column's parts as it is done.
+pub async fn concat(mut batches: Vec<Batch>, types: &[Type], context: &Context) -> Result<Batch> {
+    if batches.len() <= 1 {
+        return Ok(batches
+            .pop()
+            .unwrap_or_else(|| Batch::new(types.iter().map(|ty| Value::Null.repeat(ty.physical(), 0)).collect(), 0)));
+    }
     let rows: usize = batches.iter().map(|batch| batch.rows).sum();
-    let mut columns: Vec<Vec<Batch>> = vec![Vec::new(); batches[0].columns.len()];
+    let mut columns: Vec<Vec<Batch>> = vec![Vec::new(); types.len()];
     for batch in batches {
         columns
             .iter_mut()
@@ -104,7 +105,11 @@ async fn gather(
             .for_each(|(column, array)| column.push(Batch::new(vec![array], batch.rows)));
     }
     let joins = columns.into_iter().map(|parts| move || Ok(Batch::concat(&parts)?.columns.remove(0)));
-    let all = Batch::new(context.call.map(joins).await?, rows);
+    Ok(Batch::new(context.call.map(joins).await?, rows))
+}
+
+async fn prepare(all: Batch, reservation: Reservation, keys: &[SortKey], context: &Context) -> Result<Arc<Sorted>> {
+    let rows = all.rows;
     let of_key = |&key: &SortKey| {
         let column = all.columns[key.column].clone();
         move || Ok(parts(&column, key))

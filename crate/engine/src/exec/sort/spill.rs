@@ -2,78 +2,96 @@
 
 use std::rc::Rc;
 
-use futures::TryStreamExt;
-use quern_store::{Batch, Field, Result, Type};
+use futures::stream::{self, StreamExt, TryStreamExt};
+use quern_store::{Batch, Result, Type};
 
-use super::{full, merge};
+use super::{full, merge, passes};
 use crate::Table;
-use crate::catalog::ChunkWriter;
+use crate::exec::batches;
 use crate::exec::pipeline::{Context, Stream, Work, later};
+use crate::exec::temporary::Temporary;
 use crate::plan::{Plan, SortKey};
+use crate::runtime::Reservation;
 
 /// More would not sort faster, and wasm never gives memory back.
-const RUN_BYTES: usize = 384 << 20;
+const RUN_BYTES: usize = 336 << 20;
 /// Runs that are merged at once. Each holds a file open and a few batches.
-const FAN_IN: usize = 16;
+const FAN_IN: usize = 24;
+
+/// As many rows as may be sorted at once.
+struct Run {
+    batches: Vec<Batch>,
+    reservation: Reservation,
+    is_last: bool,
+}
+
+impl Run {
+    async fn read(input: &mut Stream<Batch>, context: &Context) -> Result<Run> {
+        let memory = context.database.memory();
+        let (budget, mut needed) = (RUN_BYTES.min(memory.share()), 0);
+        let mut run = Run { batches: Vec::new(), reservation: memory.reservation("the sort"), is_last: false };
+        while needed <= budget {
+            let Some(batch) = input.try_next().await? else { return Ok(Run { is_last: true, ..run }) };
+            run.reservation.insist(run.reservation.bytes() + batch.bytes());
+            needed += batch.bytes() + full::working_bytes(&batch);
+            run.batches.push(batch);
+        }
+        Ok(run)
+    }
+}
+
+pub fn sort_plan(input: &Plan, keys: &[SortKey], context: &Context) -> Stream<Work> {
+    let (input, keys, context) = (input.clone(), keys.to_vec(), context.clone());
+    later(async move {
+        let mut rows = batches(&input, &context);
+        let first = Run::read(&mut rows, &context).await?;
+        // Smaller ranges leave room for the sample's error, and for the end of one pass beside the start of the next.
+        let rows_each = first.batches.iter().map(|batch| batch.rows).sum::<usize>() / 3;
+        if !first.is_last
+            && let Some(ranges) = passes::ranges(&input, &keys, rows_each, &context).await?
+        {
+            let pass = move |range: Plan| sort(batches(&range, &context), range.types(), &keys, &context);
+            return Ok(stream::iter(ranges).flat_map(pass).boxed_local());
+        }
+        sort_from(first, rows, &input.types(), &keys, &context).await
+    })
+}
 
 /// `types` are those of the input's columns.
 pub fn sort(mut input: Stream<Batch>, types: Vec<Type>, keys: &[SortKey], context: &Context) -> Stream<Work> {
     let (keys, context) = (keys.to_vec(), context.clone());
-    later(async move {
-        // Each with how many merges it has been through, which never rises along the list.
-        let mut runs: Vec<(Rc<Table>, usize)> = Vec::new();
-        loop {
-            let budget = RUN_BYTES.min(context.database.memory().available() / 2);
-            let (mut batches, mut reservation, mut needed) =
-                (Vec::new(), context.database.memory().reservation("the sort"), 0);
-            while needed <= budget
-                && let Some(batch) = input.try_next().await?
-            {
-                reservation.grow(batch.bytes())?;
-                needed += batch.bytes() + full::working_bytes(&batch);
-                batches.push(batch);
+    later(async move { sort_from(Run::read(&mut input, &context).await?, input, &types, &keys, &context).await })
+}
+
+async fn sort_from(
+    mut run: Run,
+    mut rest: Stream<Batch>,
+    types: &[Type],
+    keys: &[SortKey],
+    context: &Context,
+) -> Result<Stream<Work>> {
+    let spill = |rows| Temporary::of(context.in_order(rows), types, context);
+    let read = |runs: &[(Rc<Table>, usize)]| -> Vec<_> {
+        runs.iter().map(|(run, _)| batches(&Plan::scan(run.clone()), &context.one_of_many())).collect()
+    };
+    // Each with how many merges it has been through, which never rises along the list.
+    let mut runs: Vec<(Rc<Table>, usize)> = Vec::new();
+    loop {
+        let sorted = full::sort(run.batches, run.reservation, types, keys, context).await?;
+        match (run.is_last, runs.is_empty()) {
+            (true, true) => return Ok(sorted),
+            (true, false) => {
+                return Ok(merge::merge(read(&runs).into_iter().chain([context.in_order(sorted)]).collect(), keys));
             }
-            let sorted = full::sort(batches, reservation, &keys, &context).await?;
-            if needed <= budget {
-                let last = (!runs.is_empty()).then(|| read(&runs, &context));
-                return Ok(match last {
-                    None => sorted,
-                    Some(spilled) => {
-                        merge::merge(spilled.into_iter().chain([context.in_order(sorted)]).collect(), &keys)
-                    }
-                });
-            }
-            runs.push((spill(sorted, &types, &context).await?, 0));
-            while let Some(first) =
-                runs.len().checked_sub(FAN_IN).filter(|&first| runs[first].1 == runs[runs.len() - 1].1)
-            {
-                let merged = runs.split_off(first);
-                runs.push((
-                    spill(merge::merge(read(&merged, &context), &keys), &types, &context).await?,
-                    merged[0].1 + 1,
-                ));
-                drop(merged);
-                context.database.sweep().await;
-            }
+            (false, _) => runs.push((spill(sorted).await?, 0)),
         }
-    })
-}
-
-fn read(runs: &[(Rc<Table>, usize)], context: &Context) -> Vec<Stream<Batch>> {
-    runs.iter().map(|(run, _)| crate::exec::batches(&Plan::scan(run.clone()), &context.one_of_many())).collect()
-}
-
-async fn spill(rows: Stream<Work>, types: &[Type], context: &Context) -> Result<Rc<Table>> {
-    let database = &context.database;
-    let mut chunks =
-        ChunkWriter::new(database.file_writer(database.scratch_file().await?), database.clone(), context.call.clone());
-    // A merge holds a chunk of every run.
-    chunks.chunk_bytes = database.memory().limit() / (16 * FAN_IN);
-    types.iter().enumerate().for_each(|(column, ty)| chunks.file.add_column(Field::new(column.to_string(), *ty)));
-    let mut rows = context.in_order(rows);
-    while let Some(batch) = rows.try_next().await? {
-        chunks.push(batch).await?;
+        while let Some(first) = runs.len().checked_sub(FAN_IN).filter(|&first| runs[first].1 == runs[runs.len() - 1].1)
+        {
+            let merged = runs.split_off(first);
+            runs.push((spill(merge::merge(read(&merged), keys)).await?, merged[0].1 + 1));
+            drop(merged);
+            context.database.sweep().await;
+        }
+        run = Run::read(&mut rest, context).await?;
     }
-    chunks.flush().await?;
-    Ok(chunks.draft("of a sort's temporary file"))
 }

@@ -7,10 +7,11 @@ use arrow_array::cast::AsArray;
 use futures::stream::{self, StreamExt};
 use quern_store::{Batch, Result, Type, Value};
 
+use super::cutoff::comes_before;
 use super::order::first_rows;
 use crate::exec::pipeline::{Context, Stream, Work, later};
 use crate::exec::scan::{self, Cutoff};
-use crate::expr::{Comparison, Expr, Kind};
+use crate::expr::Expr;
 use crate::plan::rewrite::as_column;
 use crate::plan::{Plan, SortKey};
 use crate::runtime::{Reservation, lock};
@@ -109,36 +110,10 @@ impl Top {
         if worst.as_ref().is_some_and(|(known, _)| SortKey::compare_all(&self.keys, &values, known).is_ge()) {
             return;
         }
-        let condition = self.no_worse_than(&values);
+        let condition = comes_before(&self.columns, &self.keys[..self.keys.len().min(CUTOFF_KEYS)], &values, true);
         if let Some(cutoff) = &self.scan_cutoff {
             cutoff.tighten(condition.clone());
         }
         *worst = Some((values, Arc::new(condition)));
-    }
-
-    /// `a <= x and (a < x or b <= y and (b < y or ...))`, so that most rows are settled by one comparison.
-    fn no_worse_than(&self, values: &[Value]) -> Expr {
-        let node = |kind| Expr { kind, ty: Type::Boolean };
-        let constant = |passes| Expr::literal(Value::Bool(passes), Type::Boolean);
-        let before = |key: &SortKey, value: &Value, or_tied: bool| {
-            let column = Box::new(self.columns[key.column].clone());
-            let is_null = node(Kind::IsNull(column.clone()));
-            let comparison = [[Comparison::Lt, Comparison::Le], [Comparison::Gt, Comparison::Ge]]
-                [key.descending as usize][or_tied as usize];
-            let literal = Box::new(Expr::literal(value.clone(), column.ty));
-            match (value.is_null(), key.nulls_first, or_tied) {
-                (true, true, true) => is_null,
-                (true, true, false) => constant(false),
-                (true, false, true) => constant(true),
-                (true, false, false) => node(Kind::Not(Box::new(is_null))),
-                (false, true, _) => node(Kind::Or(vec![is_null, node(Kind::Compare(comparison, column, literal))])),
-                (false, false, _) => node(Kind::Compare(comparison, column, literal)),
-            }
-        };
-        let mut keys = self.keys.iter().zip(values).take(CUTOFF_KEYS).rev();
-        let last = keys.next().map_or_else(|| constant(true), |(key, value)| before(key, value, true));
-        keys.fold(last, |rest, (key, value)| {
-            node(Kind::And(vec![before(key, value, true), node(Kind::Or(vec![before(key, value, false), rest]))]))
-        })
     }
 }

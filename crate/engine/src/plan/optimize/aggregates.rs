@@ -34,8 +34,12 @@ pub fn lower(plan: Plan) -> Result<Plan> {
         });
     }
     let plan = match input {
-        Plan::Scan(scan) if keys.is_empty() && scan.filter.is_empty() && simple == [Aggregate::count_rows()] => {
-            let count = Value::Int((scan.rows.end - scan.rows.start) as i64).repeat(Type::Integer.physical(), 1);
+        Plan::Scan(scan)
+            if keys.is_empty()
+                && simple == [Aggregate::count_rows()]
+                && let Some(rows) = scan.known_rows() =>
+        {
+            let count = Value::Int(rows as i64).repeat(Type::Integer.physical(), 1);
             Plan::Values { types: vec![Type::Integer], batch: Batch::new(vec![count], 1) }
         }
         input if simple.iter().any(|aggregate| aggregate.distinct) => split_distinct(input, keys, simple)?,
@@ -60,10 +64,7 @@ fn split_distinct(mut input: Plan, mut keys: Vec<Expr>, mut aggregates: Vec<Aggr
             aggregates.iter().map(|a| intern(&mut branches, Branch { more_keys: more_keys(a) })).collect();
         (branches, chosen)
     };
-    let is_repeatable = !keys.iter().any(Expr::is_volatile)
-        && input
-            .as_projected_scan()
-            .is_some_and(|(scan, exprs)| !scan.filter.iter().chain(&exprs).any(Expr::is_volatile));
+    let is_repeatable = !keys.iter().any(Expr::is_volatile) && !input.is_volatile();
     if !is_repeatable && branches_of(&aggregates).0.len() > 1 {
         let mut computed = Vec::new();
         for expr in keys.iter_mut().chain(aggregates.iter_mut().flat_map(Aggregate::exprs_mut)) {
@@ -94,11 +95,7 @@ fn split_distinct(mut input: Plan, mut keys: Vec<Expr>, mut aggregates: Vec<Aggr
             let (argument, filter) = (Some(in_union(branch, 0)), filter.as_ref().map(|_| in_union(branch, 1)));
             Aggregate { argument, filter, distinct: false, ..*aggregate }
         }
-        Aggregate { function, ty, .. } => {
-            let function = if *function == Function::Count { Function::Sum } else { *function };
-            let argument = next_partial.next().map(|index| in_union(branch, index));
-            Aggregate { function, argument, distinct: false, filter: None, ty: *ty }
-        }
+        _ => aggregate.merging(in_union(branch, next_partial.next().unwrap_or_default())),
     });
     let aggregates = outer.collect();
     let widen = |(branch, grouping): (usize, Plan)| {

@@ -2,7 +2,7 @@
 
 use crate::expr::Expr;
 use crate::plan::rewrite::{columns_of, position, renumber, sorted_set};
-use crate::plan::{Aggregate, Plan};
+use crate::plan::{Aggregate, Join, JoinKind, Plan};
 
 pub fn prune_all(plan: Plan) -> Plan {
     let all: Vec<usize> = (0..plan.types().len()).collect();
@@ -57,7 +57,8 @@ pub fn prune(plan: Plan, wanted: &[usize]) -> Plan {
             let all = (0..input.types().len() + columns.len()).collect();
             (Plan::Fetch { input: Box::new(prune_all(*input)), table, columns }, all)
         }
-        Plan::Values { .. } | Plan::Shared(_) => {
+        Plan::Join(join) => return prune_join(*join, wanted),
+        Plan::Values { .. } | Plan::Produced { .. } | Plan::Shared(_) => {
             let all = (0..plan.types().len()).collect();
             (plan, all)
         }
@@ -67,6 +68,31 @@ pub fn prune(plan: Plan, wanted: &[usize]) -> Plan {
     }
     let columns = plan.columns();
     plan.project(wanted.iter().map(|&column| columns[position(&kept, column)].clone()).collect())
+}
+
+fn prune_join(mut join: Join, wanted: &[usize]) -> Plan {
+    let (left_width, outputs) = (join.inputs[0].width(), pick(&join.columns, wanted));
+    let changes_nothing = join.is_total || (join.kind == JoinKind::Left && join.is_unique(1));
+    if changes_nothing && outputs.iter().all(|&column| column < left_width) {
+        let [left, _] = join.inputs;
+        return prune_all(left.pick(outputs));
+    }
+    let in_keys = |side: usize| {
+        columns_of(join.keys.iter().map(|key| &key.sides[side]))
+            .into_iter()
+            .map(move |column| column + side * left_width)
+    };
+    let kept =
+        sorted_set(in_keys(0).chain(in_keys(1)).chain(columns_of(&join.conditions)).chain(outputs.clone()).collect());
+    let (left, right) = kept.split_at(kept.partition_point(|&column| column < left_width));
+    let own = [left.to_vec(), right.iter().map(|column| column - left_width).collect()];
+    for key in &mut join.keys {
+        key.sides.iter_mut().zip(&own).for_each(|(expr, own)| renumber(expr, &|column| position(own, column)));
+    }
+    join.conditions.iter_mut().for_each(|condition| renumber(condition, &|column| position(&kept, column)));
+    let [left, right] = join.inputs;
+    let columns = outputs.iter().map(|&column| position(&kept, column)).collect();
+    Join { inputs: [prune(left, &own[0]), prune(right, &own[1])], columns, ..join }.into()
 }
 
 /// Prunes `input` to what the expressions read, and renumbers them to match.

@@ -1,10 +1,11 @@
-//! Moves conditions into the scan, keeping the order in which they were written.
+//! Moves conditions into the scans, keeping the order in which they were written, and finds the keys of joins.
 
 use quern_store::{Result, Type};
 
-use crate::expr::{Expr, Kind};
-use crate::plan::Plan;
-use crate::plan::rewrite::{can_inline, inline, renumber};
+use crate::expr::{Comparison, Expr, Kind};
+use crate::plan::ranges::Ranges;
+use crate::plan::rewrite::{as_column, can_inline, columns_of, inline, is_order_bound, renumber};
+use crate::plan::{Join, JoinKey, JoinKind, Plan};
 
 /// `conditions` apply to the plan's output, after any of its own.
 pub fn push_down(plan: Plan, mut conditions: Vec<Expr>) -> Result<Plan> {
@@ -22,20 +23,118 @@ pub fn push_down(plan: Plan, mut conditions: Vec<Expr>) -> Result<Plan> {
         Plan::Sort { input, keys, limit: None } => {
             Ok(Plan::Sort { input: Box::new(push_down(*input, conditions)?), keys, limit: None })
         }
-        plan => {
-            let input = Box::new(plan.map_inputs(|input| push_down(input, Vec::new()))?);
-            Ok(match conditions.len() {
-                0 => *input,
-                1 => Plan::Filter { input, condition: conditions.remove(0) },
-                _ => Plan::Filter { input, condition: Expr { kind: Kind::And(conditions), ty: Type::Boolean } },
-            })
+        Plan::Union { .. } | Plan::Merge { .. } => plan.map_inputs(|input| push_down(input, conditions.clone())),
+        Plan::Aggregate { input, keys, aggregates } => {
+            let is_on_keys = |condition: &mut Expr| {
+                let is_plain_key = |&column: &usize| {
+                    keys.get(column).is_some_and(|key| as_column(key).is_some() && key.ty != Type::Double)
+                };
+                !keys.is_empty() && !is_order_bound(condition) && columns_of([&*condition]).iter().all(is_plain_key)
+            };
+            let mut below: Vec<Expr> = conditions.extract_if(.., is_on_keys).collect();
+            below.iter_mut().for_each(|condition| inline(condition, &keys));
+            Ok(Plan::Aggregate { input: Box::new(push_down(*input, below)?), keys, aggregates }.filter_all(conditions))
         }
+        Plan::Join(join) => through_join(*join, conditions),
+        plan => Ok(plan.map_inputs(|input| push_down(input, Vec::new()))?.filter_all(conditions)),
     }
 }
 
 fn conjuncts(condition: Expr) -> Vec<Expr> {
-    match &condition.kind {
-        Kind::And(parts) => parts.iter().cloned().flat_map(conjuncts).collect(),
+    match condition.kind {
+        Kind::And(parts) => parts.into_iter().flat_map(conjuncts).collect(),
         _ => vec![condition],
     }
+}
+
+/// The one input of a join whose columns an expression names, and the expression in terms of that input.
+fn on_one_side(expr: &Expr, left_width: usize) -> Option<(usize, Expr)> {
+    let columns = columns_of([expr]);
+    let side = usize::from(*columns.first()? >= left_width);
+    (side == 1 || *columns.last()? < left_width).then(|| {
+        let mut expr = expr.clone();
+        renumber(&mut expr, &|column| column - side * left_width);
+        (side, expr)
+    })
+}
+
+/// The two operands of `=` or `IS NOT DISTINCT FROM`, and whether it is the latter.
+pub fn as_equality(condition: &Expr) -> Option<([&Expr; 2], bool)> {
+    match &condition.kind {
+        _ if condition.is_volatile() => None,
+        Kind::Compare(Comparison::Eq, left, right) => Some(([left, right], false)),
+        Kind::Call(function, operands) if function.name == "IS NOT DISTINCT FROM" => {
+            Some(([&operands[0], &operands[1]], true))
+        }
+        _ => None,
+    }
+}
+
+fn as_key(condition: &Expr, left_width: usize) -> Option<JoinKey> {
+    let (operands, nulls_match) = as_equality(condition)?;
+    match operands.map(|operand| on_one_side(operand, left_width)) {
+        [Some((0, left)), Some((1, right))] | [Some((1, right)), Some((0, left))] => {
+            Some(JoinKey { sides: [left, right], nulls_match })
+        }
+        _ => None,
+    }
+}
+
+/// `(a and b) or (a and c)` as `a`, `b or c`, so that a key which every branch repeats is found.
+fn factored(condition: Expr) -> Result<Vec<Expr>> {
+    let Kind::Or(branches) = &condition.kind else { return Ok(vec![condition]) };
+    let branches: Vec<Vec<Expr>> = branches.iter().cloned().map(conjuncts).collect();
+    let is_common = |term: &Expr| !is_order_bound(term) && branches.iter().all(|branch| branch.contains(term));
+    let mut common: Vec<Expr> = branches[0].iter().filter(|term| is_common(term)).cloned().collect();
+    if common.is_empty() {
+        return Ok(vec![condition]);
+    }
+    let rest =
+        branches.iter().map(|branch| Expr::and(branch.iter().filter(|term| !common.contains(term)).cloned().collect()));
+    common.push(Expr::or(rest.collect::<Result<_>>()?)?);
+    Ok(common)
+}
+
+fn through_join(mut join: Join, mut above: Vec<Expr>) -> Result<Plan> {
+    let (left_width, mut below) = (join.inputs[0].width(), [Vec::new(), Vec::new()]);
+    let in_pairs = |condition: &Expr, columns: &[usize]| {
+        let mut condition = condition.clone();
+        renumber(&mut condition, &|column| columns[column]);
+        condition
+    };
+    // A condition that no null passes undoes the padding of its side.
+    for ranges in above.iter().filter_map(|condition| Ranges::of(condition, false)).filter(|ranges| !ranges.nulls_pass)
+    {
+        join.kind = match (join.kind, join.columns[ranges.column] >= left_width) {
+            (JoinKind::Left, true) | (JoinKind::Right, false) => JoinKind::Inner,
+            (JoinKind::Full, true) => JoinKind::Right,
+            (JoinKind::Full, false) => JoinKind::Left,
+            (kind, _) => kind,
+        };
+    }
+    let mut own: Vec<Expr> = std::mem::take(&mut join.conditions).into_iter().flat_map(conjuncts).collect();
+    if join.kind == JoinKind::Inner {
+        own.extend(above.drain(..).map(|condition| in_pairs(&condition, &join.columns)));
+    }
+    // A condition that can fail waits for the join, which may rule out the rows on which it would.
+    let movable = |condition: &Expr| on_one_side(condition, left_width).filter(|_| !is_order_bound(condition));
+    for condition in own.into_iter().map(factored).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        match (
+            movable(&condition).filter(|(side, _)| !join.kind.keeps_unmatched(*side)),
+            as_key(&condition, left_width),
+        ) {
+            (Some((side, condition)), _) => below[side].push(condition),
+            (_, Some(key)) => join.keys.push(key),
+            _ if condition == Expr::boolean(true) => {}
+            _ => join.conditions.push(condition),
+        }
+    }
+    above.retain(|condition| {
+        let is_padded = |side: usize| join.kind.gives_pairs() && join.kind.keeps_unmatched(1 - side);
+        let moved = movable(&in_pairs(condition, &join.columns)).filter(|(side, _)| !is_padded(*side));
+        moved.map(|(side, condition)| below[side].push(condition)).is_none()
+    });
+    join.is_total &= below[1].is_empty() && join.conditions.is_empty() && join.keys.len() <= join.inputs[1].key_width();
+    let mut below = below.into_iter();
+    Ok(Plan::from(join).map_inputs(|input| push_down(input, below.next().unwrap_or_default()))?.filter_all(above))
 }

@@ -22,7 +22,7 @@ fn apply(input: Plan, offset: u64, limit: Option<u64>) -> Result<Plan> {
     let needed = limit.map(|limit| limit.saturating_add(offset));
     let input = match (input, needed) {
         (Plan::Project { input, exprs }, _) => return Ok(apply(*input, offset, limit)?.project(exprs)),
-        (Plan::Scan(mut scan), _) if scan.filter.is_empty() => {
+        (Plan::Scan(mut scan), _) if scan.is_dense() => {
             let Range { start, end } = scan.rows;
             let [near, far] = [offset, needed.unwrap_or(u64::MAX)].map(|rows| rows.min(end - start));
             scan.rows = if scan.reversed { end - far..end - near } else { start + near..start + far };

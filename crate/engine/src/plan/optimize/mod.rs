@@ -3,6 +3,7 @@
 mod aggregates;
 mod columns;
 mod filters;
+mod joins;
 mod limits;
 mod orders;
 mod projections;
@@ -13,11 +14,16 @@ use super::Plan;
 
 impl Plan {
     pub fn optimize(self) -> Result<Plan> {
-        let plan = filters::push_down(self, Vec::new())?;
+        let plan = joins::reorder(filters::push_down(self, Vec::new())?)?;
         let plan = projections::merge(columns::prune_all(plan))?;
         let plan = aggregates::lower(plan)?;
         let plan = orders::use_stored(projections::merge(plan)?, false)?;
         let plan = limits::push_down(plan)?;
         projections::merge(columns::prune_all(plan))
+    }
+
+    /// Folds the filters and projections that a running query has put on top of an optimised plan into it.
+    pub(crate) fn simplify(self) -> Result<Plan> {
+        projections::merge(columns::prune_all(filters::push_down(self, Vec::new())?))
     }
 }

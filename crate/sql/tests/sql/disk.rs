@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use fastrand::Rng;
+use futures::FutureExt;
 use quern_store::storage::{Directory, File, ReadAt};
 use quern_store::{Result, bail};
 
@@ -20,6 +21,7 @@ pub struct Faults {
 pub struct Disk {
     pub faults: Rc<Faults>,
     files: RefCell<BTreeMap<String, Rc<DiskFile>>>,
+    is_shared: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +60,23 @@ impl Change {
 }
 
 impl Disk {
+    /// One that other holders may write to at any time.
+    pub fn shared() -> Disk {
+        Disk { is_shared: true, ..Disk::default() }
+    }
+
+    pub fn damaged(&self, damaged: &str, mut damage: impl FnMut(&mut Vec<u8>)) -> Rc<Disk> {
+        let copy = Rc::new(Disk::default());
+        for (name, file) in self.files.borrow().iter() {
+            let mut bytes = file.visible.borrow().clone();
+            if name == damaged {
+                damage(&mut bytes);
+            }
+            copy.add(name, bytes);
+        }
+        copy
+    }
+
     fn add(&self, name: &str, bytes: Vec<u8>) -> Rc<DiskFile> {
         let (visible, durable) = (RefCell::new(bytes.clone()), RefCell::new(bytes));
         let file = Rc::new(DiskFile { faults: self.faults.clone(), visible, durable, unflushed: RefCell::default() });
@@ -99,8 +118,7 @@ impl DiskFile {
 #[async_trait(?Send)]
 impl ReadAt for DiskFile {
     async fn read(&self, offset: u64, into: &mut [u8]) -> Result<usize> {
-        let bytes = self.visible.borrow().clone();
-        bytes.read(offset, into).await
+        self.visible.borrow().read(offset, into).now_or_never().expect("a vector never waits")
     }
 }
 
@@ -119,8 +137,7 @@ impl File for DiskFile {
 
     async fn flush(&self) -> Result<()> {
         self.faults.next()?;
-        self.unflushed.take();
-        self.durable.replace(self.visible.borrow().clone());
+        self.unflushed.take().iter().for_each(|change| change.apply(&mut self.durable.borrow_mut()));
         Ok(())
     }
 
@@ -152,5 +169,9 @@ impl Directory for Disk {
 
     async fn list(&self) -> Result<Vec<String>> {
         Ok(self.names())
+    }
+
+    fn epoch(&self) -> Option<u64> {
+        (!self.is_shared).then_some(0)
     }
 }

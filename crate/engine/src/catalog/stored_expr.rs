@@ -1,4 +1,4 @@
-//! The stored form of a partial index's condition. It has no functions, so its meaning cannot drift between versions.
+//! The stored form of an expression: a partial index's condition, or what gives a row's zone.
 
 use std::sync::Arc;
 
@@ -35,22 +35,52 @@ pub fn write(expr: &Expr, out: &mut Writer) -> Result<()> {
             out.number(escape.map_or(0, |escape| u64::from(escape) + 1));
             out.count(insensitive.into());
         }
-        _ => bail!(
-            Unsupported,
-            "an index's condition may only compare columns and constants, with AND, OR, NOT, IN, LIKE and IS NULL"
-        ),
+        Kind::Cast { lenient, .. } => {
+            out.count(9);
+            out.ty(expr.ty);
+            out.count((*lenient).into());
+        }
+        Kind::Call(function, arguments) => {
+            out.count(10);
+            out.bytes(function.name.as_bytes());
+            out.count(arguments.len());
+        }
+        Kind::Coalesce(operands) => [11, operands.len()].into_iter().for_each(|number| out.count(number)),
+        Kind::Case(branches, _) => [12, branches.len()].into_iter().for_each(|number| out.count(number)),
+        Kind::Map(..) => bail!(Internal, "a part of a running query cannot be stored"),
     }
     expr.children().into_iter().try_for_each(|child| write(child, out))
 }
 
-pub fn read(input: &mut Reader, fields: &[Field], depth: usize) -> Result<Expr> {
-    let damaged = || error!(Corrupt, "an index's condition does not hold together");
-    let typed = |value: Value, ty: Type| match value {
+pub fn to_bytes(expr: &Expr) -> Result<Vec<u8>> {
+    let mut out = Writer::default();
+    write(expr, &mut out).map(|()| out.0)
+}
+
+pub fn from_bytes(bytes: &[u8], fields: &[Field]) -> Result<Expr> {
+    read(&mut Reader(bytes), fields, 0)
+}
+
+/// Whether the expression reads back as itself, and gives a row the same value every time.
+pub fn is_storable(expr: &Expr, fields: &[Field]) -> bool {
+    !expr.is_volatile() && to_bytes(expr).and_then(|bytes| from_bytes(&bytes, fields)).is_ok_and(|read| read == *expr)
+}
+
+fn damaged() -> quern_store::Error {
+    error!(Corrupt, "a stored expression does not hold together")
+}
+
+/// Text is stored as bytes.
+pub fn typed(value: Value, ty: Type) -> Result<Value> {
+    match value {
         Value::Bytes(bytes) if ty == Type::Text => String::from_utf8(bytes).map(Value::Text).map_err(|_| damaged()),
         value => Ok(value),
-    };
+    }
+}
+
+pub fn read(input: &mut Reader, fields: &[Field], depth: usize) -> Result<Expr> {
     let child = |input: &mut Reader| if depth < MAX_DEPTH { read(input, fields, depth + 1) } else { Err(damaged()) };
-    let kind = match input.count(8)? {
+    let kind = match input.count(12)? {
         0 => return input.count(fields.len() - 1).map(|column| Expr::column(column, fields[column].ty)),
         1 => {
             let ty = input.ty()?;
@@ -66,6 +96,13 @@ pub fn read(input: &mut Reader, fields: &[Field], depth: usize) -> Result<Expr> 
             let values = values.into_iter().map(|value| typed(value, operand.ty)).collect::<Result<_>>()?;
             Kind::In(operand.into(), values)
         }
+        9 => {
+            let (ty, is_lenient, operand) = (input.ty()?, input.count(1)? == 1, child(input)?);
+            return if is_lenient { operand.try_cast(ty) } else { operand.cast(ty) };
+        }
+        10 => return Expr::call(&input.text()?, input.list(child)?),
+        11 => return Expr::coalesce(input.list(child)?),
+        12 => return Expr::case(input.list(|input| Ok((child(input)?, child(input)?)))?, child(input)?),
         _ => {
             let (source, escape) = (input.text()?, input.count(1 << 21)?.checked_sub(1));
             let pattern =

@@ -1,26 +1,54 @@
 //! Carries out the statements that write. Each is bound in full before anything is written, and is one commit.
 
-use quern_engine::catalog::IndexDefinition;
-use quern_engine::expr::{Expr, array_of, common_type};
-use quern_engine::plan::Plan;
-use quern_engine::{Arrangement, Table, WriteMode};
-use quern_store::{Batch, Field, Result, Type, Value, bail, error, same_name};
-use sqlparser::ast::{self, Ident, SetExpr};
-use sqlparser::tokenizer::Location;
+mod rows;
 
-use crate::Query;
+use std::rc::Rc;
+
+use quern_engine::catalog::IndexDefinition;
+use quern_engine::expr::Expr;
+use quern_engine::plan::Plan;
+use quern_engine::write::{Alteration, Repeats, ZoneBy};
+use quern_engine::{Arrangement, Table, WriteMode};
+use quern_store::{Batch, Code, Field, Result, Type, bail, error, same_name};
+use sqlparser::ast::{self, Ident};
+
 use crate::bind::Binder;
-use crate::parse::{Placed, START};
+use crate::parse::{Placed, START, parse};
 use crate::query::Planner;
 use crate::read::Reader;
 use crate::relation::Relation;
 use crate::source::Source;
-use crate::statement::{NewIndex, NewTable, Write};
+use crate::statement::{Alter, NewIndex, NewTable, Write};
+use crate::{Params, Query};
+
+/// What is written to a table.
+struct Rows {
+    plan: Plan,
+    /// All the table's columns, in the types that the plan has for them.
+    fields: Vec<Field>,
+    /// As [`quern_engine::TableWriter::push_all`] takes it.
+    has_ids: bool,
+    repeats: Repeats,
+}
 
 pub fn index_condition(source: &Source, table: &Table, condition: &ast::Expr) -> Result<Expr> {
-    let relation = Relation { name: Some(table.name().to_owned()), fields: table.fields().to_vec() };
+    let relation = Relation::of_distinct(Some(table.own_name()), table.fields().to_vec());
     let term = Reader::new(source, &relation, &[], START).read(condition)?;
     Binder::over_rows(&relation.fields, "an index's condition").condition(&term)
+}
+
+/// What gives a row's zone: a column's name, or an expression.
+pub fn parse_zone_by(text: &str) -> ZoneBy {
+    let text = text.to_owned();
+    ZoneBy(Rc::new(move |fields| {
+        if let Some(column) = fields.iter().position(|field| same_name(&field.name, &text)) {
+            return Ok(Expr::column(column, fields[column].ty));
+        }
+        let (parsed, relation) = (parse(&text, |parser| parser.expr())?, Relation::of_distinct(None, fields.to_vec()));
+        let term =
+            Reader::new(&Source::new(&parsed.notes, &Params::None)?, &relation, &[], START).read(&parsed.tree)?;
+        Binder::over_rows(fields, "zoneBy").bind(&term)
+    }))
 }
 
 fn positions(table: &Table, names: &[Ident]) -> Result<Vec<usize>> {
@@ -49,37 +77,36 @@ fn assign(value: Expr, field: &mut Field) -> Result<Expr> {
     value.cast(field.ty).map_err(|error| error.context(format_args!("column \"{}\"", field.name)))
 }
 
-fn check_width(given: usize, wanted: usize, place: Location) -> Result<()> {
-    if given != wanted {
-        let error = error!(Syntax, "INSERT has {given} values for {wanted} columns; name the columns after the table");
-        return Err(error.placed(place));
-    }
-    Ok(())
-}
-
 impl Planner<'_> {
     /// Returns the number of rows written.
     pub async fn write(&self, write: &Write) -> Result<u64> {
         match write {
             Write::CreateTable(table) => return self.create_table(table).await,
-            Write::Insert { table, columns, rows } => return self.insert(table, columns, rows).await,
-            Write::DropTable { table, if_exists: true } if !self.exists(table) => {}
-            Write::DropTable { table, .. } => self.database.drop_table(&table.value).await.placed(table.span.start)?,
+            Write::Insert(insert) => return self.insert(insert).await,
+            Write::Change(change) => return self.change(change).await,
+            Write::DropTable { table, if_exists: true } | Write::Alter { table, if_exists: true, .. }
+                if !self.exists(table).await => {}
+            Write::Alter { table, action, .. } => return self.alter(table, action).await.placed(table.span.start),
+            Write::DropTable { table, .. } => {
+                self.database.drop_table(&table.value, self.call).await.placed(table.span.start)?
+            }
             Write::CreateIndex(index) => self.create_index(index).await?,
             Write::DropIndex { name, table, if_exists } => self.drop_index(name, table.as_ref(), *if_exists).await?,
         }
         Ok(0)
     }
 
-    fn exists(&self, table: &Ident) -> bool {
-        self.database.table_names().iter().any(|name| same_name(name, &table.value))
+    /// A table that cannot be read exists all the same.
+    async fn exists(&self, table: &Ident) -> bool {
+        !self.table(table).await.is_err_and(|error| error.code() == Code::NotFound)
     }
 
-    /// Writes rows that have the types of `fields`, which are all the table's columns.
-    async fn store(&self, name: &str, mode: WriteMode, arrangement: &Arrangement, rows: Query) -> Result<u64> {
+    /// Returns how many rows were written or, if none were, deleted.
+    async fn store(&self, name: &str, mode: WriteMode, arrangement: &Arrangement, rows: Rows) -> Result<u64> {
         let mut writer = self.database.writer(name, mode, self.call.clone()).await?;
         let outcome = async {
             writer.arrange(arrangement)?;
+            writer.on_repeats(rows.repeats)?;
             for (column, field) in rows.fields.into_iter().enumerate() {
                 match writer.fields().get(column) {
                     None => writer.add_column(field)?,
@@ -87,15 +114,14 @@ impl Planner<'_> {
                     Some(_) => writer.retype(column, field.ty, &mut |_, _| unreachable!("it held only nulls")).await?,
                 }
             }
-            writer.push_all(rows.plan).await
+            writer.push_all(rows.plan, rows.has_ids).await
         }
         .await;
-        let count = writer.rows();
-        writer.finish(outcome).await.map(|_| count)
+        writer.finish(outcome).await.map(|written| if written.added > 0 { written.added } else { written.removed })
     }
 
     async fn create_table(&self, table: &NewTable) -> Result<u64> {
-        let NewTable { name, replace, if_not_exists, columns, key, order_by, layout, query } = table;
+        let NewTable { name, is_child, replace, if_not_exists, columns, key, order_by, layout, zone_by, query } = table;
         let Query { plan, mut fields } = match query {
             Some(query) => self.query(query, name.span.start).await?,
             None => {
@@ -122,83 +148,59 @@ impl Planner<'_> {
         let exprs = plan.columns().into_iter().zip(&mut relation.fields).map(|(value, field)| assign(value, field));
         let exprs = exprs.collect::<Result<_>>().placed(name.span.start)?;
         let names = |columns: &[Ident]| -> Result<Vec<String>> {
-            columns.iter().map(|column| relation.require(column).map(|_| column.value.clone())).collect()
+            columns.iter().map(|column| relation.require(None, column).map(|_| column.value.clone())).collect()
         };
-        let arrangement = Arrangement { key: names(key)?, order_by: names(order_by)?, layout: *layout };
+        let arrangement = Arrangement {
+            key: names(key)?,
+            order_by: names(order_by)?,
+            layout: *layout,
+            zone_by: zone_by.as_deref().map(parse_zone_by),
+        };
         if let Some(first) = order_by.first().filter(|_| !key.is_empty()) {
             let error = error!(Argument, "a table is stored in the order of its primary key, so it takes no order_by");
             return Err(error.placed(first.span.start));
         }
-        if !replace && self.exists(name) {
+        if !replace && self.exists(name).await {
             let error = error!(Exists, "there is already a table \"{}\"; use CREATE OR REPLACE TABLE", name.value);
             return if *if_not_exists { Ok(0) } else { Err(error.placed(name.span.start)) };
         }
-        let mode = if *replace { WriteMode::Replace } else { WriteMode::Create };
-        self.store(&name.value, mode, &arrangement, Query { plan: plan.project(exprs), fields: relation.fields }).await
-    }
-
-    async fn insert(&self, name: &Ident, columns: &[Ident], rows: &ast::Query) -> Result<u64> {
-        let place = name.span.start;
-        let table = self.database.table(&name.value, self.call).await.placed(place)?;
-        let mut fields = table.fields().to_vec();
-        let targets = if columns.is_empty() { (0..fields.len()).collect() } else { positions(&table, columns)? };
-        let mut is_given = vec![false; fields.len()];
-        if let Some(twice) = targets.iter().position(|&target| std::mem::replace(&mut is_given[target], true)) {
-            return Err(error!(Syntax, "column {} is named twice", columns[twice]).placed(columns[twice].span.start));
-        }
-        let plan = match &*rows.body {
-            SetExpr::Values(values)
-                if rows.order_by.is_none() && rows.limit_clause.is_none() && rows.fetch.is_none() =>
-            {
-                self.refuse_clauses(rows, place)?;
-                self.values(values, targets.iter().map(|&target| fields[target].clone()).collect())?
-            }
-            _ => self.query(rows, place).await?.plan,
+        let mode = match (*is_child, *replace) {
+            (true, replace) => WriteMode::Attach { replace },
+            (false, true) => WriteMode::Replace,
+            (false, false) => WriteMode::Create,
         };
-        let given = plan.columns();
-        check_width(given.len(), targets.len(), place)?;
-        let mut exprs: Vec<Expr> = fields.iter().map(|field| Expr::null(field.ty)).collect();
-        for (value, target) in given.into_iter().zip(targets) {
-            exprs[target] = assign(value, &mut fields[target]).placed(place)?;
-        }
-        let rows = Query { plan: plan.project(exprs), fields };
-        self.store(&name.value, WriteMode::Append, &Arrangement::default(), rows).await
+        let rows =
+            Rows { plan: plan.project(exprs), fields: relation.fields, has_ids: false, repeats: Repeats::Refuse };
+        self.store(&name.value, mode, &arrangement, rows).await
     }
 
-    /// Each value is cast straight to its column's type, so the rows need not agree among themselves.
-    fn values(&self, values: &ast::Values, mut fields: Vec<Field>) -> Result<Plan> {
-        let (nothing, mut columns) = (Relation::default(), vec![Vec::new(); fields.len()]);
-        for row in &values.rows {
-            let place = row.opening_token.0.span.start;
-            check_width(row.content.len(), fields.len(), place)?;
-            for (value, column) in row.content.iter().zip(&mut columns) {
-                let is_default = |name: &Ident| name.quote_style.is_none() && same_name(&name.value, "default");
-                // No column has a default other than null.
-                column.push(if matches!(value, ast::Expr::Identifier(name) if is_default(name)) {
-                    (Expr::null(Type::Null), place)
-                } else {
-                    let term = Reader::new(self.source, &nothing, &[], place).read(value)?;
-                    (Binder::over_rows(&[], "VALUES").bind(&term)?, term.place)
-                });
+    async fn alter(&self, name: &Ident, action: &Alter) -> Result<u64> {
+        let table = self.table(name).await?;
+        let column = |name: &Ident| table.column(&name.value).placed(name.span.start);
+        let alteration = match action {
+            Alter::AddColumn { name, if_not_exists: true, .. } if column(name).is_ok() => return Ok(0),
+            Alter::DropColumn { name, if_exists: true } if column(name).is_err() => return Ok(0),
+            Alter::AddColumn { name, ty, .. } => {
+                let field = Field::new(&name.value, *ty);
+                check_storable(&field).map(|()| Alteration::AddColumn(field))?
             }
-        }
-        let mut arrays = Vec::with_capacity(fields.len());
-        for (column, field) in columns.into_iter().zip(&mut fields) {
-            if field.ty == Type::Null {
-                let all: Vec<&Expr> = column.iter().map(|(value, _)| value).collect();
-                field.ty = widened(common_type(&all, "VALUES").placed(column[0].1)?);
+            Alter::DropColumn { name, .. } => Alteration::DropColumn(column(name)?),
+            Alter::RenameColumn(old, new) => Alteration::RenameColumn(column(old)?, new.value.clone()),
+            Alter::Rename(new) => {
+                return self.database.rename_table(table.name(), &new.value, self.call).await.map(|()| 0);
             }
-            let constant = |(value, place)| assign(value, field).and_then(|value| value.value()).placed(place);
-            let values: Vec<Value> = column.into_iter().map(constant).collect::<Result<_>>()?;
-            arrays.push(array_of(&values, field.ty)?);
-        }
-        let types = fields.iter().map(|field| field.ty).collect();
-        Ok(Plan::Values { types, batch: Batch::new(arrays, values.rows.len()) })
+            Alter::DropZone { zone, if_exists } => {
+                let term = Reader::new(self.source, &Relation::default(), &[], name.span.start).read(zone)?;
+                let zone = Binder::over_rows(&[], "DROP ZONE").bind(&term)?;
+                return self.database.drop_zone(table.name(), zone, *if_exists, self.call).await;
+            }
+        };
+        self.database.alter(table.name(), alteration, self.call).await.map(|()| 0)
     }
 
     async fn create_index(&self, index: &NewIndex) -> Result<()> {
         let NewIndex { name, if_not_exists, table, kind, on, include, condition } = index;
-        let table = self.database.table(&table.value, self.call).await.placed(table.span.start)?;
+        let table = self.table(table).await?;
         let definition = IndexDefinition {
             name: name.value.clone(),
             kind: *kind,
@@ -207,7 +209,7 @@ impl Planner<'_> {
             condition: condition.as_ref().map(|test| index_condition(self.source, &table, test)).transpose()?,
         };
         if !(*if_not_exists && table.index(&name.value).is_ok()) {
-            self.database.create_index(table.name(), definition, self.call.clone()).await?;
+            self.database.create_index(table.name(), definition, self.call).await?;
         }
         Ok(())
     }
@@ -215,17 +217,17 @@ impl Planner<'_> {
     async fn drop_index(&self, name: &Ident, table: Option<&Ident>, if_exists: bool) -> Result<()> {
         // An index's name is unique only within its table.
         let mut owners = Vec::new();
+        self.database.refresh().await?;
         for candidate in table.map_or_else(|| self.database.table_names(), |table| vec![table.value.clone()]) {
-            let found = self.database.table(&candidate, self.call).await;
-            let found = found.placed(table.unwrap_or(name).span.start)?;
-            if found.index(&name.value).is_ok() || table.is_some() && !if_exists {
-                owners.push(candidate);
-            }
+            let found = self.database.table(&candidate, self.call).await.placed(table.unwrap_or(name).span.start)?;
+            let children = if table.is_none() { found.children()? } else { Vec::new() };
+            let has_it = |found: &Rc<Table>| found.index(&name.value).is_ok() || table.is_some() && !if_exists;
+            owners.extend([found].into_iter().chain(children).filter(has_it).map(|owner| owner.name().to_owned()));
         }
         match &owners[..] {
             [] if if_exists => Ok(()),
             [] => Err(error!(NotFound, "there is no index \"{}\"", name.value)),
-            [owner] => self.database.drop_index(owner, &name.value, self.call.clone()).await.map(drop),
+            [owner] => self.database.drop_index(owner, &name.value, self.call).await,
             [first, second, ..] => Err(error!(
                 Argument,
                 "tables \"{first}\" and \"{second}\" both have an index \"{}\"; add ON and the table's name",

@@ -1,14 +1,18 @@
-//! Makes and preloads indexes, and describes a table with its own.
+//! The methods of a table that are more than one call of the engine: indexes, deletion by key, and its description.
 
 use std::rc::Rc;
 
+use quern_engine::WriteMode;
 use quern_engine::catalog::{Index, IndexDefinition, IndexKind, Preload};
+use quern_engine::expr::Expr;
+use quern_engine::plan::Plan;
 use quern_engine::{Call, Database, Table};
-use quern_store::Result;
 use quern_store::file::Layout;
+use quern_store::{Result, Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::options::{Column, columns};
+use crate::receive::{SentBatch, receive};
 
 #[derive(Deserialize)]
 pub struct IndexOptions {
@@ -29,7 +33,15 @@ pub async fn create(database: &Database, table: &str, options: IndexOptions, cal
         include: positions(&options.include)?,
         condition: options.r#where.map(|text| quern_sql::parse_condition(&table, &text)).transpose()?,
     };
-    database.create_index(table.name(), definition, call).await.map(drop)
+    database.create_index(table.name(), definition, &call).await
+}
+
+pub async fn delete(database: &Database, name: &str, keys: &[SentBatch], call: Rc<Call>) -> Result<u64> {
+    let mut writer = database.writer(name, WriteMode::Append, call.clone()).await?;
+    let ids =
+        Plan::find_ids(database.table(name, &call).await?, &keys.iter().map(receive).collect::<Result<Vec<_>>>()?)?;
+    let outcome = writer.push_all(ids, true).await;
+    Ok(writer.finish(outcome).await?.removed)
 }
 
 pub fn preload_level(name: &str) -> Preload {
@@ -52,7 +64,21 @@ pub struct Description {
     order_by: Vec<String>,
     layout: &'static str,
     runs: usize,
+    deleted_rows: u64,
     indexes: Vec<IndexDescription>,
+    children: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone_by: Option<String>,
+    zones: Vec<ZoneDescription>,
+}
+
+#[derive(Serialize)]
+struct ZoneDescription {
+    /// As text, which the page turns back into a value of its `type`.
+    value: Option<String>,
+    r#type: String,
+    rows: u64,
+    bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -73,9 +99,24 @@ fn names(table: &Table, columns: impl IntoIterator<Item = usize>) -> Vec<String>
     columns.into_iter().map(|column| table.field(column).name).collect()
 }
 
+fn zones(table: &Table, ty: Type) -> Vec<ZoneDescription> {
+    let mut zones: Vec<_> = table.zones().collect();
+    zones.sort_by(|(a, _), (b, _)| a.compare(b));
+    let describe = |(value, zone): (&Value, &Rc<Table>)| {
+        let text = Expr::literal(value.clone(), ty).cast(Type::Text).ok();
+        ZoneDescription {
+            value: text.as_ref().and_then(Expr::as_text).map(str::to_owned),
+            r#type: ty.to_string(),
+            rows: zone.rows(),
+            bytes: zone.bytes(),
+        }
+    };
+    zones.into_iter().map(describe).collect()
+}
+
 impl Description {
     /// All that is known without a read, which leaves out the sizes of indexes.
-    pub fn of(table: &Table) -> Description {
+    pub fn of(table: &Rc<Table>) -> Description {
         let order = table.order();
         let ordered = names(table, order.columns.iter().copied());
         let runs = if ordered.is_empty() { 0 } else { order.restarts.len() + 1 };
@@ -91,10 +132,14 @@ impl Description {
             layout: if table.layout() == Layout::Row { "row" } else { "column" },
             runs,
             indexes: table.indexes().iter().map(|index| IndexDescription::of(table, index)).collect(),
+            deleted_rows: table.deleted_rows(),
+            children: table.children().unwrap_or_default().iter().map(|child| child.name().to_owned()).collect(),
+            zone_by: table.zone_by().map(|by| by.display(&names(table, 0..table.row_id())).to_string()),
+            zones: table.zone_by().map(|by| zones(table, by.ty)).unwrap_or_default(),
         }
     }
 
-    pub async fn with_sizes(table: &Table, call: &Call) -> Result<Description> {
+    pub async fn with_sizes(table: &Rc<Table>, call: &Call) -> Result<Description> {
         let mut description = Description::of(table);
         for (described, index) in description.indexes.iter_mut().zip(table.indexes()) {
             described.bytes = Some(index.entries.data_bytes(call).await?);

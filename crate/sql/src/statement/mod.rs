@@ -1,17 +1,20 @@
 //! The grammar of statements. Only queries go to sqlparser's own, which leaves all its others out of the download.
 
+mod change;
+
 use quern_engine::catalog::IndexKind;
 use quern_store::file::Layout;
 use quern_store::{Result, Type, bail, error};
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::{Location, Token};
 
+pub use self::change::{Alter, Change, Conflict, Insert};
 use crate::parse::{Grammar, Placed, parse};
 use crate::tokens::keyword;
 use crate::types::parse_type;
 
 const QUERY_WORDS: [&str; 4] = ["SELECT", "FROM", "WITH", "VALUES"];
-const WRITE_WORDS: [&str; 3] = ["CREATE", "INSERT", "DROP"];
+const WRITE_WORDS: [&str; 7] = ["CREATE", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "ALTER", "DROP"];
 
 /// What may follow a column's type in DuckDB, and would not be enforced.
 const COLUMN_OPTIONS: [&str; 8] =
@@ -24,26 +27,18 @@ pub enum Statement {
 
 pub enum Write {
     CreateTable(NewTable),
-    /// No columns stand for all.
-    Insert {
-        table: Ident,
-        columns: Vec<Ident>,
-        rows: Box<ast::Query>,
-    },
-    DropTable {
-        table: Ident,
-        if_exists: bool,
-    },
+    Insert(Insert),
+    Change(Box<Change>),
+    Alter { table: Ident, if_exists: bool, action: Alter },
+    DropTable { table: Ident, if_exists: bool },
     CreateIndex(Box<NewIndex>),
-    DropIndex {
-        name: Ident,
-        table: Option<Ident>,
-        if_exists: bool,
-    },
+    DropIndex { name: Ident, table: Option<Ident>, if_exists: bool },
 }
 
 pub struct NewTable {
     pub name: Ident,
+    /// Whether it is to be attached to the table that the first part of its name names.
+    pub is_child: bool,
     pub replace: bool,
     pub if_not_exists: bool,
     /// Before a query these are its first columns, and need no types.
@@ -51,6 +46,7 @@ pub struct NewTable {
     pub key: Vec<Ident>,
     pub order_by: Vec<Ident>,
     pub layout: Option<Layout>,
+    pub zone_by: Option<String>,
     pub query: Option<Box<ast::Query>>,
 }
 
@@ -99,11 +95,24 @@ pub fn statement(input: &mut Grammar) -> Result<Statement> {
     } else if input.take("CREATE") {
         create(input, place)?
     } else if input.take("INSERT") {
-        insert(input)?
+        change::insert(input)?
+    } else if input.take("UPDATE") {
+        change::update(input)?
+    } else if input.take("DELETE") {
+        input.expect("FROM").and_then(|()| change::delete(input))?
+    } else if input.take("TRUNCATE TABLE") || input.take("TRUNCATE") {
+        change::delete(input)?
+    } else if input.take("ALTER TABLE") {
+        change::alter(input)?
     } else if input.take("DROP") {
         drop(input, place)?
     } else {
-        return Err(unsupported(input, "", "only queries, CREATE, INSERT and DROP are", place));
+        return Err(unsupported(
+            input,
+            "",
+            "only queries, CREATE, INSERT, UPDATE, DELETE, ALTER TABLE and DROP are",
+            place,
+        ));
     };
     Ok(Statement::Write(Box::new(write)))
 }
@@ -157,9 +166,9 @@ fn new_table(input: &mut Grammar, replace: bool) -> Result<NewTable> {
     if replace && input.is_at("IF NOT EXISTS") {
         return Err(error!(Syntax, "give OR REPLACE or IF NOT EXISTS, but not both").placed(input.place()));
     }
-    let (if_not_exists, name) = (input.take("IF NOT EXISTS"), input.name("table")?);
-    let (columns, key, order_by, layout, query) = Default::default();
-    let mut table = NewTable { name, replace, if_not_exists, columns, key, order_by, layout, query };
+    let (if_not_exists, (name, is_child)) = (input.take("IF NOT EXISTS"), input.table_name()?);
+    let (columns, key, order_by, layout, zone_by, query) = Default::default();
+    let mut table = NewTable { name, is_child, replace, if_not_exists, columns, key, order_by, layout, zone_by, query };
     let mut not_null = Vec::new();
     if *input.peek(0) == Token::LParen {
         input.list(&mut |input| table.element(input, &mut not_null))?;
@@ -242,9 +251,13 @@ impl NewTable {
                     _ => return Err(error!(Argument, "layout is 'column' or 'row', not '{value}'").placed(place)),
                 });
             }
-            "order_by" | "layout" => return Err(error!(Syntax, "{name} is given twice").placed(name.span.start)),
+            "zone_by" if self.zone_by.is_none() => self.zone_by = Some(value.clone()),
+            "order_by" | "layout" | "zone_by" => {
+                return Err(error!(Syntax, "{name} is given twice").placed(name.span.start));
+            }
             _ => {
-                let error = error!(Unsupported, "the option {name} is not supported; there are order_by and layout");
+                let error =
+                    error!(Unsupported, "the option {name} is not supported; there are order_by, zone_by and layout");
                 return Err(error.placed(name.span.start));
             }
         }
@@ -259,7 +272,7 @@ fn new_index(input: &mut Grammar) -> Result<NewIndex> {
     }
     let name = input.name("index")?;
     input.expect("ON")?;
-    let table = input.name("table")?;
+    let table = input.table_name()?.0;
     let kind = if input.take("USING") { Some(input.name("kind")?) } else { None };
     let kind = kind.map_or(Ok(IndexKind::Sorted), |kind| IndexKind::from_name(&kind.value).placed(kind.span.start))?;
     let on = columns(input, ordered_column)?;
@@ -272,27 +285,12 @@ fn new_index(input: &mut Grammar) -> Result<NewIndex> {
     Ok(NewIndex { name, if_not_exists, table, kind, on, include, condition })
 }
 
-fn insert(input: &mut Grammar) -> Result<Write> {
-    input.refuse(&["OR REPLACE", "OR IGNORE"])?;
-    input.expect("INTO")?;
-    let table = input.name("table")?;
-    input.refuse(&["BY NAME", "AS"])?;
-    input.take("BY POSITION");
-    let begins_query = |word: &str| input.peek(1).to_string().eq_ignore_ascii_case(word);
-    let has_columns = *input.peek(0) == Token::LParen && !QUERY_WORDS.into_iter().chain(["("]).any(begins_query);
-    let columns = if has_columns { columns(input, plain_column)? } else { Vec::new() };
-    input.refuse(&["DEFAULT VALUES"])?;
-    let rows = input.query()?;
-    input.refuse(&["ON CONFLICT", "RETURNING"])?;
-    Ok(Write::Insert { table, columns, rows })
-}
-
 fn drop(input: &mut Grammar, place: Location) -> Result<Write> {
     let write = if input.take("TABLE") {
-        Write::DropTable { if_exists: input.take("IF EXISTS"), table: input.name("table")? }
+        Write::DropTable { if_exists: input.take("IF EXISTS"), table: input.table_name()?.0 }
     } else if input.take("INDEX") {
         let (if_exists, name) = (input.take("IF EXISTS"), input.name("index")?);
-        Write::DropIndex { name, if_exists, table: if input.take("ON") { Some(input.name("table")?) } else { None } }
+        Write::DropIndex { name, if_exists, table: if input.take("ON") { Some(input.table_name()?.0) } else { None } }
     } else {
         return Err(unsupported(input, "DROP ", "there are only tables and indexes", place));
     };

@@ -1,4 +1,4 @@
-//! Group keys as short runs of words, so that hashing, comparing and copying them never goes byte by byte.
+//! The keys of groupings and joins as short runs of words, so that hashing, comparing and copying them never goes byte by byte.
 //!
 //! A key is its columns in turn: a number is one word (two if wide); a string is a four-byte length and its bytes,
 //! padded with zeros to whole words. A null is zero or empty, and only a key with a null ends in a bitmap of them.
@@ -14,6 +14,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use quern_store::encoding::mix;
 use quern_store::strings::{Strings, StringsBuilder, copy_over, word_at};
 use quern_store::{Physical, Result, double_from_key, double_key};
+
+pub const PARTITIONS: usize = 128;
 
 /// The keys of a batch. Reused from batch to batch.
 #[derive(Default)]
@@ -45,7 +47,28 @@ fn hash(key: &[u64]) -> u32 {
     (mix(key.iter().fold(0x243f_6a88_85a3_08d3, |hash, word| mix(hash ^ word))) >> 32) as u32
 }
 
+/// The rows in the order of their partitions, and where each partition starts. Each `level` of splitting uses other low
+/// bits of the hash; the top bits place a key within its table.
+pub fn partition_order(hashes: &[u32], level: u32) -> (Vec<u32>, [u32; PARTITIONS + 1]) {
+    let partition = |hash: &u32| (hash >> (level * PARTITIONS.ilog2())) as usize % PARTITIONS;
+    let mut starts = [0u32; PARTITIONS + 1];
+    hashes.iter().for_each(|hash| starts[partition(hash) + 1] += 1);
+    (1..=PARTITIONS).for_each(|index| starts[index] += starts[index - 1]);
+    let (mut order, mut next) = (vec![0; hashes.len()], starts);
+    for (row, hash) in hashes.iter().enumerate() {
+        order[next[partition(hash)] as usize] = row as u32;
+        next[partition(hash)] += 1;
+    }
+    (order, starts)
+}
+
 impl Keys {
+    pub fn of(columns: &[ArrayRef], rows: usize) -> Keys {
+        let mut keys = Keys::default();
+        keys.fill(columns, rows);
+        Keys { cursors: Vec::new(), ..keys }
+    }
+
     #[inline(always)]
     fn span(&self, row: usize) -> (usize, usize) {
         match self.width {

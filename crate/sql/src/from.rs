@@ -1,0 +1,284 @@
+//! A `FROM` clause: tables, subqueries and their joins.
+
+use std::rc::Rc;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use quern_engine::Table;
+use quern_engine::exec::segment;
+use quern_engine::expr::{Comparison, Expr};
+use quern_engine::plan::{Join, JoinKind, Plan};
+use quern_store::{Batch, Result, bail, error};
+use sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, Ident, JoinConstraint, JoinOperator, TableAlias, TableFactor, TableWithJoins,
+};
+use sqlparser::tokenizer::Location;
+
+use crate::Query;
+use crate::bind::Binder;
+use crate::parse::Placed;
+use crate::query::Planner;
+use crate::read::Reader;
+use crate::relation::{Reach, Relation, joined, plain_name, table_name};
+
+/// Plans are walked by recursion, and choosing an order takes time for every pair of tables.
+const MAX_JOINS: usize = 64;
+
+pub struct Input {
+    pub plan: Plan,
+    pub relation: Relation,
+}
+
+impl Input {
+    /// `rows` reads some rows of `table`: all its columns, and perhaps then the row id. Those of its parent are added.
+    pub fn of_table(table: &Rc<Table>, rows: Plan, alias: Option<&str>) -> Input {
+        let (name, width) = (Some(alias.unwrap_or(table.own_name())), rows.width());
+        let mut relation = Relation::of_distinct(name, table.fields().to_vec());
+        if width > table.row_id() {
+            relation.add(None, table.field(table.row_id()), Reach::Hidden);
+        }
+        let Some(parent) = table.parent() else { return Input { plan: rows, relation } };
+        parent.fields().iter().for_each(|field| _ = relation.add(name, field.clone(), Reach::Inherited));
+        Input { plan: rows.with_parent(table), relation }
+    }
+}
+
+impl Planner<'_> {
+    pub async fn from(&self, from: &[TableWithJoins], place: Location) -> Result<Input> {
+        let Some((first, rest)) = from.split_first() else {
+            return Ok(Input {
+                plan: Plan::Values { types: Vec::new(), batch: Batch::new(Vec::new(), 1) },
+                relation: Relation::default(),
+            });
+        };
+        self.crossed(self.joined(first, place).await?, rest, place).await
+    }
+
+    /// Each row of `input` with each of the other tables'.
+    pub async fn crossed(&self, mut input: Input, others: &[TableWithJoins], place: Location) -> Result<Input> {
+        for other in others {
+            input =
+                self.join(JoinKind::Inner, input, self.joined(other, place).await?, &JoinConstraint::None, place)?;
+        }
+        Ok(input)
+    }
+
+    fn joined<'a>(
+        &'a self,
+        TableWithJoins { relation, joins }: &'a TableWithJoins,
+        place: Location,
+    ) -> LocalBoxFuture<'a, Result<Input>> {
+        async move {
+            let mut input = self.factor(relation, place).await?;
+            for ast::Join { relation, global, join_operator } in joins {
+                self.source.refuse(&[(*global, "GLOBAL JOIN")], place)?;
+                let (kind, constraint) = match join_operator {
+                    JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on) => {
+                        (JoinKind::Inner, on)
+                    }
+                    JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (JoinKind::Left, on),
+                    JoinOperator::Right(on) | JoinOperator::RightOuter(on) => (JoinKind::Right, on),
+                    JoinOperator::FullOuter(on) => (JoinKind::Full, on),
+                    JoinOperator::Semi(on) | JoinOperator::LeftSemi(on) => (JoinKind::Semi, on),
+                    JoinOperator::Anti(on) | JoinOperator::LeftAnti(on) => (JoinKind::Anti, on),
+                    JoinOperator::AsOf { .. } => return Err(self.source.unsupported("ASOF JOIN", place)),
+                    _ => return Err(self.source.unsupported("JOIN of this kind", place)),
+                };
+                if matches!(constraint, JoinConstraint::None) && !matches!(join_operator, JoinOperator::CrossJoin(_)) {
+                    return Err(error!(Syntax, "a JOIN needs ON or USING; for every pair of rows write CROSS JOIN")
+                        .placed(place));
+                }
+                input = self.join(kind, input, self.factor(relation, place).await?, constraint, place)?;
+            }
+            Ok(input)
+        }
+        .boxed_local()
+    }
+
+    #[inline(never)]
+    fn join(
+        &self,
+        kind: JoinKind,
+        left: Input,
+        right: Input,
+        constraint: &JoinConstraint,
+        place: Location,
+    ) -> Result<Input> {
+        self.source.joins.set(self.source.joins.get() + 1);
+        if self.source.joins.get() > MAX_JOINS {
+            return Err(error!(Limit, "the statement has over {MAX_JOINS} joins").placed(place));
+        }
+        let (mut relation, left_width) = (left.relation, left.plan.width());
+        let names: Vec<Ident> = match constraint {
+            JoinConstraint::Using(names) => {
+                names.iter().map(|name| plain_name(name, "column").cloned()).collect::<Result<_>>()?
+            }
+            JoinConstraint::Natural => {
+                let shown = relation.star.iter().map(|&column| &relation.fields[column].name);
+                let is_shared = |name: &&String| {
+                    right
+                        .relation
+                        .star
+                        .iter()
+                        .any(|&column| quern_store::same_name(&right.relation.fields[column].name, name))
+                };
+                shown.filter(is_shared).map(Ident::new).collect()
+            }
+            JoinConstraint::UsingAlias(..) => return Err(self.source.unsupported("USING with an alias", place)),
+            JoinConstraint::On(_) | JoinConstraint::None => Vec::new(),
+        };
+        if matches!(constraint, JoinConstraint::Natural) && names.is_empty() {
+            return Err(error!(Syntax, "the tables of a NATURAL JOIN have no column in common").placed(place));
+        }
+        let pair = |name| Ok([relation.require(None, name)?, left_width + right.relation.require(None, name)?]);
+        let mut pairs: Vec<[usize; 2]> = names.iter().map(pair).collect::<Result<_>>()?;
+        pairs.dedup();
+        relation.extend(right.relation);
+
+        let column = |relation: &Relation, column: usize| Expr::column(column, relation.fields[column].ty);
+        let equal = |&[a, b]: &[usize; 2]| {
+            Expr::compare(Comparison::Eq, column(&relation, a), column(&relation, b)).placed(place)
+        };
+        let mut conditions: Vec<Expr> = pairs.iter().map(equal).collect::<Result<_>>()?;
+        if let JoinConstraint::On(condition) = constraint {
+            let term = Reader::new(self.source, &relation, &[], place).read(condition)?;
+            conditions.push(Binder::over_rows(&relation.fields, "ON").condition(&term)?);
+        }
+        let mut plan = Plan::from(Join::new(kind, left.plan, right.plan, conditions));
+        if !kind.gives_pairs() {
+            relation.truncate(left_width);
+            return Ok(Input { plan, relation });
+        }
+        // The two columns of a USING show as one, which is whichever is never padded with nulls.
+        let mut merged = Vec::new();
+        for [a, b] in pairs {
+            let shown = match kind {
+                JoinKind::Full => {
+                    let value = Expr::coalesce(vec![column(&relation, a), column(&relation, b)]).placed(place)?;
+                    let field = quern_store::Field::new(&relation.fields[a].name, value.ty);
+                    merged.push(value);
+                    relation.add(None, field, Reach::Plain)
+                }
+                JoinKind::Right => b,
+                _ => a,
+            };
+            [a, b].into_iter().filter(|&own| own != shown).for_each(|own| relation.reach[own] = Reach::Qualified);
+            relation.star.retain(|&column| column != b);
+            relation.star.iter_mut().filter(|column| **column == a).for_each(|column| *column = shown);
+        }
+        if !merged.is_empty() {
+            let exprs = [plan.columns(), merged].concat();
+            plan = plan.project(exprs);
+        }
+        Ok(Input { plan, relation })
+    }
+
+    pub async fn table(&self, name: &Ident) -> Result<Rc<Table>> {
+        self.database.table(&name.value, self.call).await.placed(name.span.start)
+    }
+
+    async fn factor(&self, factor: &TableFactor, place: Location) -> Result<Input> {
+        match factor {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_directives,
+                inheritance,
+            } => {
+                let name = table_name(name)?;
+                let constructs = [
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
+                    (version.is_some(), "a table version"),
+                    (*with_ordinality, "WITH ORDINALITY"),
+                    (!partitions.is_empty(), "PARTITION"),
+                    (json_path.is_some(), "a path into a table"),
+                    (inheritance.is_some(), "ONLY, or * after a table,"),
+                ];
+                self.source.refuse(&constructs, name.span.start)?;
+                let (table, rows) = match args {
+                    Some(arguments) if name.value.eq_ignore_ascii_case("segment") => {
+                        Box::pin(self.segment(&arguments.args, name.span.start)).await.placed(name.span.start)?
+                    }
+                    Some(_) => {
+                        return Err(self.source.unsupported(&format!("the table function {name}"), name.span.start));
+                    }
+                    None => self.table(&name).await.map(|table| (table.clone(), Plan::scan(table)))?,
+                };
+                match alias {
+                    Some(alias) if !alias.columns.is_empty() || alias.at.is_some() => {
+                        self.aliased(Query { plan: rows, fields: table.fields().to_vec() }, Some(alias))
+                    }
+                    _ => Ok(Input::of_table(&table, rows, alias.as_ref().map(|alias| alias.name.value.as_str()))),
+                }
+            }
+            TableFactor::Derived { lateral, subquery, alias, sample } => {
+                self.source.refuse(&[(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")], place)?;
+                self.aliased(self.query(subquery, place).await?, alias.as_ref())
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                let Input { plan, relation } = self.joined(table_with_joins, place).await?;
+                let Some(alias) = alias else { return Ok(Input { plan, relation }) };
+                let fields = relation.star.iter().map(|&column| relation.fields[column].clone()).collect();
+                self.aliased(Query { plan: plan.pick(relation.star), fields }, Some(alias))
+            }
+            other => Err(self.source.unsupported(unsupported_name(other), place)),
+        }
+    }
+
+    /// `segment(table, k, n)`, and perhaps the table to align it with.
+    async fn segment(&self, arguments: &[FunctionArg], place: Location) -> Result<(Rc<Table>, Plan)> {
+        let plain = arguments.iter().map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+            _ => None,
+        });
+        let table = async |expr: &ast::Expr| match expr {
+            ast::Expr::Identifier(name) => self.table(name).await,
+            ast::Expr::CompoundIdentifier(parts) if parts.len() == 2 => self.table(&joined(&parts[0], &parts[1])).await,
+            _ => bail!(Argument, "segment takes a table by its name, without single quotes"),
+        };
+        let arguments: Vec<&ast::Expr> = plain.collect::<Option<_>>().unwrap_or_default();
+        let ([own, part, parts] | [own, part, parts, _]) = arguments[..] else {
+            bail!(Argument, "segment takes a table, which segment, how many, and perhaps a table to align them with");
+        };
+        let [part, parts] =
+            [part, parts].map(|count| self.count(Some(count), "segment", place).map(Option::unwrap_or_default));
+        let like = if let Some(like) = arguments.get(3) { Some(table(like).await?) } else { None };
+        let own = table(own).await?;
+        Ok((own.clone(), segment(self.database, own, (part?, parts?), like, self.call).await?))
+    }
+
+    fn aliased(&self, query: Query, alias: Option<&TableAlias>) -> Result<Input> {
+        let Query { plan, mut fields } = query;
+        let Some(TableAlias { explicit: _, name, columns, at }) = alias else {
+            return Ok(Input { plan, relation: Relation::new(None, fields) });
+        };
+        let typed = columns.iter().any(|column| column.data_type.is_some());
+        self.source.refuse(&[(at.is_some(), "AT"), (typed, "a type in a table's alias")], name.span.start)?;
+        if columns.len() > fields.len() {
+            let error = error!(Syntax, "{name} names {} columns, and there are {}", columns.len(), fields.len());
+            return Err(error.placed(name.span.start));
+        }
+        for (field, column) in fields.iter_mut().zip(columns) {
+            field.name.clone_from(&column.name.value);
+        }
+        Ok(Input { plan, relation: Relation::new(Some(&name.value), fields) })
+    }
+}
+
+fn unsupported_name(factor: &TableFactor) -> &'static str {
+    match factor {
+        TableFactor::UNNEST { .. } => "UNNEST",
+        TableFactor::Pivot { .. } => "PIVOT",
+        TableFactor::Unpivot { .. } | TableFactor::UnpivotExpr { .. } => "UNPIVOT",
+        TableFactor::MatchRecognize { .. } => "MATCH_RECOGNIZE",
+        _ => "a table function",
+    }
+}

@@ -1,0 +1,71 @@
+//! `UNION`, `INTERSECT` and `EXCEPT`.
+
+use quern_engine::expr::{Expr, common_type};
+use quern_engine::plan::{Join, JoinKind, Plan};
+use quern_store::{Result, Type, error};
+use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
+use sqlparser::tokenizer::Location;
+
+use crate::Query;
+use crate::parse::{MAX_NESTING, Placed, too_nested};
+use crate::query::Planner;
+
+fn distinct(plan: Plan) -> Plan {
+    Plan::Aggregate { keys: plan.columns(), input: Box::new(plan), aggregates: Vec::new() }
+}
+
+/// The queries' rows in the types that hold them all. As in DuckDB, anything goes into text.
+fn unified(queries: Vec<Query>, op: SetOperator) -> Result<(Vec<Plan>, Vec<quern_store::Field>)> {
+    let mut fields = queries[0].fields.clone();
+    if let Some(other) = queries.iter().find(|query| query.fields.len() != fields.len()) {
+        return Err(error!(Syntax, "the queries of {op} have {} and {} columns", fields.len(), other.fields.len()));
+    }
+    for (column, field) in fields.iter_mut().enumerate() {
+        let all: Vec<Expr> = queries.iter().map(|query| Expr::column(column, query.fields[column].ty)).collect();
+        let is_text = all.iter().any(|one| one.ty == Type::Text) && all.iter().all(|one| one.ty != Type::Any);
+        field.ty = if is_text { Type::Text } else { common_type(&all.iter().collect::<Vec<_>>(), &op.to_string())? };
+    }
+    let cast = |Query { plan, .. }: Query| {
+        let exprs = plan.columns().into_iter().zip(&fields).map(|(column, field)| column.cast(field.ty));
+        Ok(plan.project(exprs.collect::<Result<_>>()?))
+    };
+    Ok((queries.into_iter().map(cast).collect::<Result<_>>()?, fields))
+}
+
+impl Planner<'_> {
+    /// The parser nests a chain of operations to the left, however long, so it is taken apart by a loop.
+    pub async fn set_operation(&self, mut first: &SetExpr, place: Location) -> Result<Query> {
+        let mut steps = Vec::new();
+        while let SetExpr::SetOperation { left, op, set_quantifier, right } = first {
+            let is_all = match (op, set_quantifier) {
+                (SetOperator::Union, SetQuantifier::All) => true,
+                (_, SetQuantifier::None | SetQuantifier::Distinct) if *op != SetOperator::Minus => false,
+                _ => return Err(self.source.unsupported(format!("{op} {set_quantifier}").trim_end(), place)),
+            };
+            steps.insert(0, (*op, is_all, &**right));
+            first = left;
+        }
+        let mut query = self.body(first, None, place).await?;
+        for (depth, steps) in steps.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1) && a.0 == SetOperator::Union).enumerate() {
+            if depth == MAX_NESTING / 4 {
+                return Err(too_nested().placed(place));
+            }
+            let (mut queries, (op, is_all, _)) = (vec![query], steps[0]);
+            for (_, _, right) in steps {
+                queries.push(self.body(right, None, place).await?);
+            }
+            let (mut inputs, fields) = unified(queries, op).placed(place)?;
+            let plan = match op {
+                SetOperator::Union => Plan::Union { inputs },
+                _ => {
+                    let kind = if op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
+                    let mut join = Join::on_leading(kind, inputs.remove(0), inputs.remove(0), fields.len());
+                    join.keys.iter_mut().for_each(|key| key.nulls_match = true);
+                    join.into()
+                }
+            };
+            query = Query { plan: if is_all { plan } else { distinct(plan) }, fields };
+        }
+        Ok(query)
+    }
+}

@@ -1,0 +1,87 @@
+//! Work that outgrows the memory limit, or is done a stretch at a time, against the same done at once.
+
+use std::rc::Rc;
+
+use quern_engine::DatabaseOptions;
+use quern_store::storage::{Directory, MemoryDirectory};
+
+use crate::session::Session;
+
+const ROWS: usize = 400_000;
+
+const TABLES: [&str; 3] = [
+    "create table a as select i, case when i % 13 > 0 then i * 7919 % 300007 end as k, 'name ' || i * 31 % 200003 as s,
+     case when i % 10 > 0 then 7 else i end as skewed from n",
+    "create table sorted with (order_by = 'k') as from a",
+    "create table other with (order_by = 'k') as select nullif(i * 3 // 4, 9) as k, i as j from n where i % 7 > 0",
+];
+
+/// Each sums up all the rows of the operator under test.
+const QUERIES: [&str; 13] = [
+    "select count(*), sum(n * length(s)), min(least) from (select s, count(*) as n, min(k) as least, avg(i) from a group by s)",
+    "select count(distinct s), count(distinct k), count(distinct (i // 2)) from (from a limit 399999)",
+    "select count(*), sum(i) from (select distinct i, s from a)",
+    "select count(*), sum(x.i * 3 + y.i), min(y.s) from a x join a y on x.k = y.i",
+    "select count(*), sum(x.i), sum(y.i), count(y.s) from a x full join a y on x.k = y.k + 5",
+    "select count(*), sum(i) from a x anti join (select s, i as j from a) y on x.s = y.s and j < i",
+    "select count(*), sum(i) from a x semi join (select skewed as j from a) y on j = x.i",
+    "select count(*), sum(x.i), max(y.s) from (from a where i % 2 = 0) x join a y on x.i * 2 + 3 = y.skewed",
+    "select count(*), sum(i), sum(j) from sorted left join other using (k)",
+    "select count(*), sum(i), sum(j), count(k) from sorted full join other using (k)",
+    "select count(*), sum(j) from other anti join sorted using (k)",
+    "select i from (from a order by s desc, k nulls first limit 9 offset 333333)",
+    "select i from (select * from (from a union all from a) order by skewed, s limit 9 offset 555555)",
+];
+
+#[test]
+fn a_small_limit_changes_no_answer() {
+    let directory = Rc::new(MemoryDirectory::default());
+    let (roomy, tight) = (
+        Session::new(),
+        Session::on(directory.clone(), DatabaseOptions { memory_limit: 6 << 20, ..Default::default() }).unwrap(),
+    );
+    for session in [&roomy, &tight] {
+        session.create_range("n", ROWS);
+        TABLES.iter().for_each(|table| _ = session.sql(table));
+        session.sql("create table unsorted as from other");
+    }
+    for query in QUERIES {
+        let hashed =
+            query.replace("from sorted", "from a").replace("join sorted", "join a").replace("other", "unsorted");
+        let (expected, (answer, spilled)) = (roomy.sql(&hashed), tight.spilling(query));
+        assert_eq!((&answer, roomy.sql(query)), (&expected, expected.clone()), "{query}");
+        assert_eq!(spilled > 0, hashed == query && !query.contains("desc"), "{query} spilled {spilled} bytes");
+    }
+    tight.sql("create index by_s on a (s, i)");
+    assert_eq!(tight.forced("select i from a where s = 'name 31'").unwrap(), ["1", "200004"]);
+    assert_eq!(futures::executor::block_on(directory.list()).unwrap().len(), 1 + tight.file_count());
+}
+
+#[test]
+fn a_batch_reads_each_page_once_and_answers_as_its_queries_do_alone() {
+    let directory = Rc::new(MemoryDirectory::default());
+    // The table is several times what the cache may hold.
+    let open =
+        || Session::on(directory.clone(), DatabaseOptions { memory_limit: 2 << 20, ..Default::default() }).unwrap();
+    let session = open();
+    session.create_range("n", 2 * ROWS);
+    session.sql("create table t as select i * 7919 % 1000003 as a, i * 104729 % 99991 as b, i * i % 11 as c from n");
+    session.sql("delete from t where b % 50 = 0");
+    let queries = [
+        "select c, sum(a) from t where b < 50000 and a > 9 group by c order by c",
+        "select max(a), count(*) from t where a > 9 and c > 2 and b < 50000",
+        "select a, c from t where b < 50000 and a > 9 order by a desc limit 3",
+        "select sum(a + b + c) from t",
+        "select 1",
+        "select a from t where c = 1 limit 2",
+    ];
+    let (answers, read) = open().batch(&queries);
+    assert_eq!(answers, queries.map(|query| session.sql(query)));
+    assert!(read < session.table("t").bytes() * 11 / 10, "{read} bytes were read");
+    let joins = [
+        "select count(*), sum(x.c) from t x join t y on x.a = y.b where y.c = 3",
+        "select count(distinct b), count(distinct c) from t",
+        queries[0],
+    ];
+    assert_eq!(session.batch(&joins).0, joins.map(|query| session.sql(query)));
+}
