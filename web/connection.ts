@@ -2,7 +2,7 @@
 
 import { asQuernError, closedError, QuernError, receiveError, sendError } from './errors.js';
 import type { Callback, Method, Methods, Settings, Thread, ToPage, ToWorker, Variant } from './protocol.js';
-import type { Info } from './types.js';
+import type { ChangeEvent, Info } from './types.js';
 import { buffersOf } from './values/wire.js';
 
 interface Pending {
@@ -17,13 +17,25 @@ interface Manner extends Pick<Pending, 'isIdle'> {
 }
 
 /** After an abort these still wait for the worker, which alone knows whether the change was made. */
-const WRITES: readonly Method[] = ['import', 'attach', 'detach', 'drop', 'statement', 'createIndex', 'dropIndex'];
+const WRITES: readonly Method[] = [
+  'import',
+  'attach',
+  'detach',
+  'drop',
+  'statement',
+  'createIndex',
+  'dropIndex',
+  'delete',
+  'dropZone',
+  'compact',
+];
 
 type Choices = Omit<Settings, 'module' | 'alarm'>;
 
 export class Connection {
   /** Repeats, on a new worker, what the old one knew and storage does not hold. */
   onRestart = () => {};
+  readonly #listeners = new Set<(event: ChangeEvent) => void>();
 
   readonly #spawn: () => Thread<ToWorker, ToPage>;
   readonly #choices: Choices;
@@ -75,6 +87,26 @@ export class Connection {
     })();
     return this.#closing;
   }
+
+  /** Returns the function that stops it. */
+  listen(listener: (event: ChangeEvent) => void): () => void {
+    // The same function may listen twice.
+    const own = (event: ChangeEvent) => listener(event);
+    this.#listeners.add(own);
+    this.#attend();
+    return () => {
+      this.#listeners.delete(own);
+      this.#attend();
+    };
+  }
+
+  readonly #attend = () => {
+    this.#worker?.post({
+      kind: 'attend',
+      listening: this.#listeners.size > 0,
+      hidden: globalThis.document?.hidden ?? false,
+    });
+  };
 
   /** Lets the worker call `callback`, which may return a promise, until it is released. */
   register(callback: (value: never) => unknown): Callback {
@@ -142,6 +174,8 @@ export class Connection {
     worker.listen((message) => worker === this.#worker && this.#receive(worker, message));
     worker.onFailure(fail);
     this.#worker = worker;
+    this.#attend();
+    globalThis.document?.addEventListener('visibilitychange', this.#attend);
     this.#alarm = new BroadcastChannel(alarm);
     this.#alarm.onmessage = ({ data }) => fail(data);
     (this.#alarm as { unref?(): void }).unref?.();
@@ -150,6 +184,7 @@ export class Connection {
   #stop(reason: unknown): void {
     this.#worker?.terminate();
     this.#worker = undefined;
+    globalThis.document?.removeEventListener('visibilitychange', this.#attend);
     this.#alarm?.close();
     this.#isOpen = false;
     for (const pending of this.#pending.values()) pending.reject(reason);
@@ -165,7 +200,12 @@ export class Connection {
       this.#choices.storage === 'memory'
         ? 'the tables that were kept in memory are gone'
         : 'every finished write is kept, and one under way is either kept whole or not at all';
-    this.#stop(new QuernError('internal', `Quern's engine stopped (${cause}) and was started again; ${aftermath}`));
+    this.#restart(new QuernError('internal', `Quern's engine stopped (${cause}) and was started again; ${aftermath}`));
+  }
+
+  /** Calls under way fail with `reason`. */
+  #restart(reason?: unknown): void {
+    this.#stop(reason);
     if (this.#ended) return;
     // If this fails, every later call is told why.
     this.open().catch(() => {});
@@ -185,6 +225,14 @@ export class Connection {
         break;
       case 'release':
         this.release(message.callback);
+        break;
+      case 'change':
+        // A listener that throws must not keep the others from hearing.
+        for (const table of message.tables)
+          for (const listener of this.#listeners) queueMicrotask(() => listener({ table }));
+        break;
+      case 'grown':
+        if (this.#pending.size === 0) this.#restart();
         break;
       case 'alone':
         this.#info = Object.freeze({ ...this.#info, threads: 1 });

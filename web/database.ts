@@ -3,16 +3,18 @@ import { QuernError } from './errors.js';
 import { Feed } from './feed.js';
 import * as rules from './options.js';
 import { checkOptions, checkText, nameList, refuseOptions, tableName } from './options.js';
-import type { Methods, Query } from './protocol.js';
+import type { ImportSettings, Methods, Query } from './protocol.js';
 import { Result } from './result.js';
 import { Scope } from './scope.js';
 import { attachedSource, importSource } from './sources.js';
-import { type Owner, Table } from './table.js';
+import { type Owner, received, Table } from './table.js';
 import type {
   Attached,
   AttachOptions,
   AttachSource,
+  BatchQuery,
   CallOptions,
+  ChangeEvent,
   ExportOptions,
   Imported,
   ImportOptions,
@@ -26,7 +28,7 @@ import { encodeParams } from './values/encode.js';
 import type { PackedResult } from './values/packed.js';
 
 /** SQL without one of these words cannot write. Whether the rest does is for the engine to say. */
-const MAY_WRITE = /\b(?:create|insert|drop)\b/i;
+const MAY_WRITE = /\b(?:create|insert|update|delete|truncate|alter|drop)\b/i;
 
 /** Names match whatever the case of their ASCII letters. */
 const nameKey = (name: string) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
@@ -55,7 +57,8 @@ export class Database {
     this.#postsBlobs = postsBlobs;
     this.#owner = {
       connection,
-      append: (table, source, options) => this.#import(table, source, options, true),
+      import: (...args) => this.#import(...args),
+      stream: (...args) => this.stream(...args),
       drop: (table, options) => this.#remove('drop', table, options),
     };
     connection.onRestart = () => {
@@ -74,6 +77,28 @@ export class Database {
     const query = toQuery('sql', text, params, options);
     const packed = await this.#connection.call(MAY_WRITE.test(text) ? 'statement' : 'sql', [query], options);
     return new Result(packed, performance.now() - started);
+  }
+
+  /** Runs queries on one state of the database, and in one pass over each table. */
+  async batch(queries: readonly BatchQuery[], options: QueryOptions = {}): Promise<Result[]> {
+    const started = performance.now();
+    checkOptions('batch', options, rules.QUERY);
+    if (!Array.isArray(queries))
+      throw new QuernError('argument', `batch takes an array of queries, not ${rules.show(queries)}`);
+    const sent = Array.from(queries, (query: BatchQuery) => {
+      if (typeof query === 'string') return toQuery('batch', query, undefined, options);
+      checkOptions('a query of a batch', query, rules.QUERY_OBJECT);
+      return toQuery('batch', query.sql, query.params, options);
+    });
+    const results = await this.#connection.call('batch', [sent], options);
+    return results.map((packed) => new Result(packed, performance.now() - started));
+  }
+
+  /** Calls `listener` after each write to a table, made here or in any other tab or process. Returns what stops that. */
+  on(event: 'change', listener: (event: ChangeEvent) => void): () => void {
+    if (event !== 'change' || typeof listener !== 'function')
+      throw new QuernError('argument', "on takes 'change' and a function");
+    return this.#connection.listen(listener);
   }
 
   /** Gives the rows a batch at a time. The query starts now; leaving the loop stops it. */
@@ -106,7 +131,7 @@ export class Database {
   /** Makes a table from a file or from rows. A failure or an abort leaves what was there. */
   async import(table: string, source: Source, options: ImportOptions = {}): Promise<Imported> {
     checkOptions('import', options, rules.IMPORT);
-    return this.#import(table, source, options, false);
+    return this.#import(table, source, options, { mode: 'import' });
   }
 
   /** Reads a `.qtx` file in place as a table, until `detach` or `close`. */
@@ -120,7 +145,7 @@ export class Database {
       const args: Parameters<Methods['attach']> = [table, sent, name ?? table];
       const description = await this.#connection.call('attach', args, options);
       this.#attachments.set(key, args);
-      return description;
+      return received(description);
     } catch (error) {
       for (const callback of lent) this.#connection.release(callback);
       throw error;
@@ -154,7 +179,7 @@ export class Database {
     checkOptions('export', options, rules.EXPORT);
     const { signal, onProgress, format = 'qtx', ...csv } = options;
     if (format !== 'csv') refuseOptions(csv, Object.keys(rules.CSV_EXPORT), "format 'csv'");
-    if (typeof what !== 'string') checkOptions('an exported query', what, rules.EXPORTED_QUERY);
+    if (typeof what !== 'string') checkOptions('an exported query', what, rules.QUERY_OBJECT);
     const query =
       typeof what === 'string'
         ? { text: tableName(what), isTable: true }
@@ -186,7 +211,12 @@ export class Database {
     return this.#connection.close();
   }
 
-  async #import(table: string, source: Source, options: ImportOptions, append: boolean): Promise<Imported> {
+  async #import(
+    table: string,
+    source: Source,
+    options: ImportOptions,
+    how: Pick<ImportSettings, 'mode' | 'zone'>,
+  ): Promise<Imported> {
     const { signal, onProgress, headers: _headers, credentials: _credentials, types = {}, ...settings } = options;
     tableName(table);
     if (settings.encoding !== undefined) checkEncoding(settings.encoding);
@@ -194,7 +224,7 @@ export class Database {
     try {
       const { sent, name } = importSource(source, options, this.#postsBlobs, scope);
       const order = { key: nameList(options.key), orderBy: nameList(options.orderBy) };
-      const all = { ...settings, ...order, append, sourceName: name, types: Object.entries(types) };
+      const all = { ...settings, ...order, ...how, sourceName: name, types: Object.entries(types) };
       const progress = onProgress && scope.lend(onProgress);
       return await this.#connection.call('import', [table, sent, all, progress], { signal: scope.signal });
     } finally {

@@ -9,8 +9,7 @@ interface Rule {
   later?: readonly string[];
 }
 
-/** `null` marks an option that Quern does not have yet. */
-type Rules = Readonly<Record<string, Rule | null>>;
+type Rules = Readonly<Record<string, Rule>>;
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false;
@@ -107,8 +106,14 @@ export const IMPORT: Rules = {
   key: someNames,
   orderBy: someNames,
   layout: oneOf('column', 'row'),
-  zoneBy: null,
+  zoneBy: text,
 };
+
+const { zoneBy: _, ...childRules } = IMPORT;
+
+export const CHILD: Rules = childRules;
+
+export const SEGMENT: Rules = { ...QUERY, like: text };
 
 export const CSV_EXPORT: Rules = { delimiter: text, header: flag, raw: flag };
 
@@ -119,7 +124,7 @@ export const EXPORT: Rules = {
   onProgress: callback,
 };
 
-export const EXPORTED_QUERY: Rules = { sql: text, params: { expected: 'parameters', test: () => true } };
+export const QUERY_OBJECT: Rules = { sql: text, params: { expected: 'parameters', test: () => true } };
 
 const FORMS: Rules = {
   integers: oneOf('number', 'bigint'),
@@ -143,11 +148,10 @@ export function checkOptions(call: string, options: unknown, rules: Rules): void
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined) continue;
     if (!Object.hasOwn(rules, name)) {
-      const known = Object.keys(rules).filter((key) => rules[key]);
+      const known = Object.keys(rules);
       throw new QuernError('argument', `${call} has no option ${show(name)}; it takes ${known.join(', ')}`);
     }
     const rule = rules[name];
-    if (!rule) throw new QuernError('unsupported', `the option "${name}" of ${call} is not supported yet`);
     if (rule.later?.includes(value as string)) {
       throw new QuernError('unsupported', `${name} '${value}' is not supported yet; use ${rule.expected}`);
     }

@@ -62,13 +62,26 @@ export type ImportSource = UrlSource | FileSource | { kind: 'bytes' | 'rows'; pu
 export type AttachedSource = UrlSource | FileSource | { kind: 'ranges'; read: Callback };
 
 export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgress' | 'headers' | 'credentials'> {
-  append: boolean;
+  mode: 'import' | 'attach' | 'append' | 'upsert';
+  /** The zone that an append replaces, as `encodeKey` writes it. */
+  zone?: ArrayBuffer;
+  zoneBy?: string;
   replace?: boolean;
   key: string[];
   orderBy: string[];
   layout?: Layout;
   sourceName?: string;
   types: [string, string][];
+}
+
+/** The values of zones cross as text, with their type. */
+export type SentDescription<T> = Omit<T, 'zones'> & {
+  zones: { value?: string; type: string; rows: number; bytes: number }[];
+};
+
+export interface Attention {
+  listening: boolean;
+  hidden: boolean;
 }
 
 export interface Methods {
@@ -80,17 +93,21 @@ export interface Methods {
   statement(query: Query): PackedResult;
   find(table: string, key: ArrayBuffer): PackedResult;
   findMany(table: string, keys: SentBatch[]): PackedResult;
+  batch(queries: Query[]): PackedResult[];
   explain(query: Query): string;
   stream(query: Query, push: Callback): void;
   export(query: Query, options: Omit<ExportOptions, 'signal' | 'onProgress'>, push: Callback): void;
   import(table: string, source: ImportSource, settings: ImportSettings, progress?: Callback): Imported;
-  attach(table: string, source: AttachedSource, origin: string): Attached;
+  attach(table: string, source: AttachedSource, origin: string): SentDescription<Attached>;
   detach(table: string): void;
   drop(table: string): void;
+  delete(table: string, keys: SentBatch[]): number;
+  dropZone(table: string, zone: ArrayBuffer): number;
+  compact(table: string): void;
   createIndex(table: string, index: Omit<IndexDescription, 'bytes' | 'inMemory'>): void;
   dropIndex(table: string, index: string): void;
   preload(table: string, level: string, index?: string): number;
-  describe(table: string): Description;
+  describe(table: string): SentDescription<Description>;
   tables(): string[];
   usage(): Usage;
 }
@@ -100,6 +117,7 @@ export type Method = keyof Methods;
 export type ToWorker =
   | { kind: 'call'; id: number; method: Method; args: unknown[] }
   | { kind: 'abort'; id: number }
+  | ({ kind: 'attend' } & Attention)
   | { kind: 'answer'; id: number; value?: unknown; error?: SentError };
 
 export type ToPage =
@@ -107,6 +125,9 @@ export type ToPage =
   /** With an `id`, the worker waits for an answer. */
   | { kind: 'callback'; callback: Callback; value: unknown; id?: number }
   | { kind: 'release'; callback: Callback }
+  | { kind: 'change'; tables: string[] }
+  /** The worker is idle, and has much memory that it does not use and cannot give back. */
+  | { kind: 'grown' }
   /** The pool could not start. */
   | { kind: 'alone' };
 

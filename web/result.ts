@@ -19,11 +19,10 @@ export class Result {
   /** @internal */
   constructor(packed: PackedResult, ms: number) {
     const batch = unpack(packed);
-    const { rows, columns, rowsScanned, bytesRead, requests } = batch;
+    const { rows, columns, rowsScanned, bytesRead, bytesSpilled, requests } = batch;
     this.numRows = rows;
     this.columns = columns.map(({ name, type }) => ({ name, type }));
-    // No operator spills: one that outgrows the memory limit fails.
-    this.stats = { ms, rowsScanned, bytesRead, bytesSpilled: 0, requests };
+    this.stats = { ms, rowsScanned, bytesRead, bytesSpilled, requests };
     this.#batch = batch;
     this.#decoders = columns.map((column) => new ColumnDecoder(column, rows));
   }

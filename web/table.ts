@@ -2,30 +2,61 @@ import type { Connection } from './connection.js';
 import { QuernError } from './errors.js';
 import * as rules from './options.js';
 import { checkOptions, checkText, nameList, tableName } from './options.js';
+import type { ImportSettings, SentDescription } from './protocol.js';
 import { Result } from './result.js';
 import type {
   AppendOptions,
   CallOptions,
+  ChildOptions,
   Description,
   FindOptions,
   Imported,
+  ImportOptions,
   IndexOptions,
   Key,
+  KeyPart,
   Keys,
+  Params,
   PreloadOptions,
+  QueryOptions,
   Row,
+  SegmentOptions,
   Source,
 } from './types.js';
+import { encodeValues } from './values/encode.js';
 import { encodeKey, encodeKeys } from './values/keys.js';
 
 /** What a table asks of its database. */
 export interface Owner {
   connection: Connection;
-  append(table: string, source: Source, options: AppendOptions): Promise<Imported>;
+  import(
+    table: string,
+    source: Source,
+    options: ImportOptions,
+    how: Pick<ImportSettings, 'mode' | 'zone'>,
+  ): Promise<Imported>;
+  stream(text: string, params: Params, options: QueryOptions): AsyncIterableIterator<Result>;
   drop(table: string, options: CallOptions): Promise<void>;
 }
 
 const indexName = (name: unknown) => checkText("the index's name", name);
+
+const quoted = (name: string) => `"${tableName(name).replaceAll('"', '""')}"`;
+
+const encodeZone = (zone: KeyPart) => encodeValues([zone], () => 'the zone');
+
+function zoneValue(text: string | undefined, type: string): KeyPart {
+  if (text === undefined) return null;
+  if (type === 'boolean') return text === 'true';
+  if (type === 'integer') return Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text);
+  if (type === 'double') return Number(text.replace('inf', 'Infinity'));
+  return type === 'timestamp' ? text.replace(' ', 'T') : text;
+}
+
+export function received<T>(description: SentDescription<T>): T {
+  const zones = description.zones.map(({ value, type, ...sizes }) => ({ value: zoneValue(value, type), ...sizes }));
+  return { ...description, zones } as T;
+}
 
 /** One table's methods. The table need not exist until one is called. */
 export class Table {
@@ -55,10 +86,53 @@ export class Table {
   }
 
   /** Adds rows, matching columns by name. */
-  async append(source: Source, options: AppendOptions = {}): Promise<Omit<Imported, 'columns'>> {
-    checkOptions('append', options, rules.APPEND);
-    const { columns: _, ...appended } = await this.#owner.append(this.name, source, options);
-    return appended;
+  append(source: Source, options: AppendOptions = {}): Promise<Omit<Imported, 'columns'>> {
+    return this.#add('append', source, options, () => ({ mode: 'append' }));
+  }
+
+  /** Adds rows, each in place of the whole of any row that has its key. Of several with one key, the last counts. */
+  upsert(source: Source, options: AppendOptions = {}): Promise<Omit<Imported, 'columns'>> {
+    return this.#add('upsert', source, options, () => ({ mode: 'upsert' }));
+  }
+
+  /** Deletes the rows that `findMany` would give, and the rows attached to them. */
+  async delete(keys: Keys, options: CallOptions = {}): Promise<{ rows: number }> {
+    checkOptions('delete', options, rules.CALL);
+    return { rows: await this.#owner.connection.call('delete', [tableName(this.name), encodeKeys(keys)], options) };
+  }
+
+  /** Puts rows in place of all those of one zone, in one step. */
+  replaceZone(zone: KeyPart, source: Source, options: AppendOptions = {}): Promise<Omit<Imported, 'columns'>> {
+    return this.#add('replaceZone', source, options, () => ({ mode: 'append', zone: encodeZone(zone) }));
+  }
+
+  async dropZone(zone: KeyPart, options: CallOptions = {}): Promise<{ rows: number }> {
+    checkOptions('dropZone', options, rules.CALL);
+    return { rows: await this.#owner.connection.call('dropZone', [tableName(this.name), encodeZone(zone)], options) };
+  }
+
+  /** Makes the table `parent.name` in this one's file, from rows that each have the key of a row of this one. */
+  async attach(name: string, source: Source, options: ChildOptions = {}): Promise<Imported> {
+    checkOptions('attach', options, rules.CHILD);
+    if (tableName(name).includes('.')) throw new QuernError('argument', "an attached table's name cannot have a dot");
+    return this.#owner.import(`${tableName(this.name)}.${name}`, source, options, { mode: 'attach' });
+  }
+
+  /** The rows of the `k`th of `n` parts, counted from 1, a batch at a time. No part splits the rows of a key. */
+  segment(k: number, n: number, options: SegmentOptions = {}): AsyncIterableIterator<Result> {
+    checkOptions('segment', options, rules.SEGMENT);
+    const { like, ...rest } = options;
+    return this.#owner.stream(
+      `from segment(${quoted(this.name)}, ?, ?${like ? `, ${quoted(like)}` : ''})`,
+      [k, n],
+      rest,
+    );
+  }
+
+  /** Writes the table afresh, which gives back the space of deleted rows and restores one run. */
+  async compact(options: CallOptions = {}): Promise<void> {
+    checkOptions('compact', options, rules.CALL);
+    return this.#owner.connection.call('compact', [tableName(this.name)], options);
   }
 
   /** Builds an index in the table's file, or for an attachment in memory. */
@@ -90,10 +164,16 @@ export class Table {
 
   async describe(options: CallOptions = {}): Promise<Description> {
     checkOptions('describe', options, rules.CALL);
-    return this.#owner.connection.call('describe', [tableName(this.name)], options);
+    return received(await this.#owner.connection.call('describe', [tableName(this.name)], options));
   }
 
   drop(options: CallOptions = {}): Promise<void> {
     return this.#owner.drop(this.name, options);
+  }
+
+  async #add(call: string, source: Source, options: AppendOptions, how: () => Pick<ImportSettings, 'mode' | 'zone'>) {
+    checkOptions(call, options, rules.APPEND);
+    const { columns: _, ...added } = await this.#owner.import(this.name, source, options, how());
+    return added;
   }
 }

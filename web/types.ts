@@ -85,8 +85,24 @@ export interface ImportOptions extends AppendOptions {
   /** Columns in whose order rows are stored. Values may repeat. */
   orderBy?: Names;
   layout?: Layout;
+  /** A column, or an expression in SQL such as `year(day)`. The rows of each value are kept in a file of their own. */
+  zoneBy?: string;
   /** Type names by column, for the columns that should not be inferred. */
   types?: Readonly<Record<string, string>>;
+}
+
+/** `key` or `orderBy` name the table's own columns, which follow its parent's key. */
+export type ChildOptions = Omit<ImportOptions, 'zoneBy'>;
+
+export type BatchQuery = string | { sql: string; params?: Params };
+
+export interface SegmentOptions extends QueryOptions {
+  /** The table at whose values of the first ordered column to cut, so that the segments of both correspond. */
+  like?: string;
+}
+
+export interface ChangeEvent {
+  table: string;
 }
 
 export type KeyPart = Exclude<Value, Value[] | Record<string, Value>>;
@@ -140,7 +156,7 @@ export interface Description {
   name: string;
   rows: number;
   columns: Column[];
-  /** The length of the table's file. */
+  /** The length of the table's files. */
   bytes: number;
   attached: boolean;
   /** At most one of these two is not empty. */
@@ -149,7 +165,14 @@ export interface Description {
   layout: Layout;
   /** The stretches of rows that are in order: one, and another for each append out of order. Zero without an order. */
   runs: number;
+  /** Rows that are deleted, and take space until the table is compacted. */
+  deletedRows: number;
   indexes: IndexDescription[];
+  /** The full names of the tables that are attached to this one. */
+  children: string[];
+  zoneBy?: string;
+  /** In the order of their values. */
+  zones: { value: KeyPart; rows: number; bytes: number }[];
 }
 
 export interface IndexDescription {

@@ -153,26 +153,6 @@ for (const damage of ['truncated', 'altered']) {
   });
 }
 
-test('a second tab is told that the database is busy, and gets it when the first closes', async (t) => {
-  const first = await start(t);
-  const second = await openPage(browser.context, first.url());
-  await second.evaluate(async () => {
-    await Promise.all([quern.open(), quern.deleteDatabase()].map((call) => check.refused(call, 'busy', /another tab/)));
-    await (await quern.open({ storage: 'memory' })).import('t', [{ id: 1 }]);
-    globalThis.opening = quern.open({ readOnly: true });
-  });
-  await first.close();
-  await second.evaluate(async () => {
-    const db = await opening;
-    check.same(await db.tables(), ['kept']);
-    await check.refused(db.table('kept').drop(), 'read_only', /./);
-    await db.close();
-    await quern.deleteDatabase();
-    await check.refused(quern.open({ readOnly: true }), 'not_found', /no database/);
-  });
-  await second.close();
-});
-
 for (const isolated of [true, false]) {
   test(`after a trap the ${isolated ? 'threaded' : 'single'} engine restarts with its attachments`, async (t) => {
     const page = await start(t, { isolated });

@@ -23,7 +23,9 @@ async function check(connection, [head, ...lines]) {
   const divider = lines.indexOf('----');
   const [sql, expected] = [lines.slice(0, divider).join('\n'), lines.slice(divider + 1)];
   if (head === 'statement ok') {
-    await connection.run(sql.replace(/\swith \([^)]*\)/, '')).catch((error) => assert.fail(`${sql}\n${error.message}`));
+    await connection
+      .run(sql.replace(/\swith \(('[^']*'|[^)'])*\)/, ''))
+      .catch((error) => assert.fail(`${sql}\n${error.message}`));
     return;
   }
   if (kind === 'statement') {

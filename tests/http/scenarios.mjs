@@ -222,12 +222,15 @@ export const SCENARIOS = {
     await assert.rejects(call('attach', url), refusal('corrupt', /not a Quern file/));
   },
 
-  async 'a truncated file is refused when attached'({ call, host, url, file }) {
-    for (const length of [0, 100, 5000, file.bytes.length >> 1, file.bytes.length - 1]) {
+  async 'a truncated file is refused when attached, or by the query that reaches its end'({ call, host, url, file }) {
+    for (const length of [0, 100, 5000, 8200]) {
       host.answer = ranged(file.bytes.subarray(0, length));
       await assert.rejects(call('attach', url), refusal('corrupt'), `cut to ${length} bytes`);
       assert.deepEqual(await call('tables'), []);
     }
+    host.answer = ranged(file.bytes.subarray(0, file.bytes.length >> 1));
+    await call('attach', url);
+    await assert.rejects(call('sql', WIDE), refusal('corrupt'));
   },
 
   async 'one altered bit fails the queries that read it, and no others'({ call, expectAnswers, host, url, file }) {

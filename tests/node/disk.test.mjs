@@ -1,15 +1,12 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync, mkdtempSync, openAsBlob, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
-import { deleteDatabase, open, QuernError } from 'quern';
-import { ROOT } from '../../scripts/shell.mjs';
-import { numbersCsv, refused, rowsOf, scalar } from '../support/scenarios/check.mjs';
+import { deleteDatabase, open } from 'quern';
+import { numbersCsv, refused, scalar } from '../support/scenarios/check.mjs';
 
 function temporary(t) {
   const folder = mkdtempSync(join(tmpdir(), 'quern-'));
@@ -32,24 +29,6 @@ test('files on disk import and attach, by URL and as a Blob', async (t) => {
     await refused(db[method]('e', pathToFileURL(join(folder, 'missing'))), 'not_found', /missing/);
     await refused(db[method]('e', pathToFileURL(folder)), 'storage', /directory/);
   }
-  await db.close();
-});
-
-test('a process holds the database until it is killed, and its writes stay', async (t) => {
-  const name = temporary(t);
-  const script = `import { open } from 'quern';
-    const db = await open({ name: process.argv[1] });
-    await db.import('t', [{ id: 7 }]);
-    console.log('written');
-    setInterval(() => {}, 1000);`;
-  const options = { cwd: ROOT, stdio: ['ignore', 'pipe', 'inherit'] };
-  const child = spawn(process.execPath, ['--input-type=module', '-e', script, name], options);
-  t.after(() => child.kill('SIGKILL'));
-  await once(child.stdout, 'data');
-  assert.ok((await refused(open({ name }), 'busy', /process/)) instanceof QuernError);
-  child.kill('SIGKILL');
-  const db = await open({ name });
-  assert.deepEqual(await rowsOf(db, 'from t'), [{ id: 7 }]);
   await db.close();
 });
 

@@ -1,18 +1,28 @@
-// A database's folder under Node, shaped like the part of OPFS that the engine uses.
+// A database's folder under Node. Processes have its files open side by side, and one that is removed stays readable by
+// those that have it open, so they share nothing but the lock on writes.
 
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { asQuernError } from '../errors.js';
-import { type Held, missingError, type Storage, whenFree } from './storage.js';
+import { asQuernError, QuernError } from '../errors.js';
+import { CHANGES_FILE, Changes } from './disk-changes.js';
+import {
+  type Folder,
+  missingError,
+  type Release,
+  ROOT_FILE,
+  type Storage,
+  type SyncHandle,
+  sleep,
+  whenFree,
+} from './storage.js';
 
 /** The names that the engine gives its files. The folder may hold the user's as well. */
-const OWN_FILE = /^quern-(root|data-\d+\.qtx)$/;
+const isOwn = (file: string) => file === ROOT_FILE || file === CHANGES_FILE || /^quern-data-\d+\.qtx$/.test(file);
 
 /** The name under which OPFS reports the same trouble. */
 const ERROR_NAMES: Record<string, string> = {
-  ENOENT: 'NotFoundError',
   ENOSPC: 'QuotaExceededError',
   EDQUOT: 'QuotaExceededError',
   EFBIG: 'QuotaExceededError',
@@ -28,13 +38,12 @@ function likeOpfs<T>(work: () => T): T {
   }
 }
 
-function syncHandle(descriptor: number) {
-  type At = { at: number };
+function syncHandle(descriptor: number): SyncHandle {
   return {
-    read: (into: Uint8Array, { at }: At) => fs.readSync(descriptor, into, 0, into.length, at),
-    write: (bytes: Uint8Array, { at }: At) => likeOpfs(() => fs.writeSync(descriptor, bytes, 0, bytes.length, at)),
+    read: (into, { at }) => fs.readSync(descriptor, into, 0, into.length, at),
+    write: (bytes, { at }) => likeOpfs(() => fs.writeSync(descriptor, bytes, 0, bytes.length, at)),
     flush: () => likeOpfs(() => fs.fdatasyncSync(descriptor)),
-    truncate: (length: number) => likeOpfs(() => fs.ftruncateSync(descriptor, length)),
+    truncate: (length) => likeOpfs(() => fs.ftruncateSync(descriptor, length)),
     getSize: () => fs.fstatSync(descriptor).size,
     close: () => fs.closeSync(descriptor),
   };
@@ -51,30 +60,47 @@ function flushFolder(path: string): void {
   }
 }
 
-function folderHandle(path: string, writable: boolean): FileSystemDirectoryHandle {
-  const handle = {
-    getFileHandle: async (name: string, { create }: { create: boolean }) => ({
-      createSyncAccessHandle: async () =>
-        likeOpfs(() => {
-          const { O_CREAT, O_RDONLY, O_RDWR } = fs.constants;
-          const descriptor = fs.openSync(join(path, name), (writable ? O_RDWR : O_RDONLY) | (create ? O_CREAT : 0));
-          if (create) flushFolder(path);
-          return syncHandle(descriptor);
-        }),
-    }),
-    removeEntry: async (name: string) => likeOpfs(() => fs.unlinkSync(join(path, name))),
-    async *keys() {
-      yield* fs.readdirSync(path);
+function diskFolder(path: string, writable: boolean): Folder & { isDeleted(): boolean } {
+  let root: number | undefined;
+  return {
+    file(name, create) {
+      let handle: SyncHandle | undefined;
+      const open = () => {
+        const { O_CREAT, O_RDONLY, O_RDWR } = fs.constants;
+        // Even a reader writes temporary files.
+        const descriptor = fs.openSync(join(path, name), create ? O_RDWR | O_CREAT : writable ? O_RDWR : O_RDONLY);
+        handle = syncHandle(descriptor);
+        if (name === ROOT_FILE) root = descriptor;
+        if (create) flushFolder(path);
+      };
+      return {
+        handle: () => handle,
+        async reopen() {
+          try {
+            likeOpfs(open);
+          } catch (error) {
+            if (codeOf(error) !== 'ENOENT') throw error;
+          }
+          return handle !== undefined;
+        },
+        close() {
+          if (name === ROOT_FILE) root = undefined;
+          handle?.close();
+        },
+      };
     },
+    remove: async (name) => fs.rmSync(join(path, name), { force: true }),
+    list: async () => fs.readdirSync(path),
+    epoch: undefined,
+    isDeleted: () => root !== undefined && fs.fstatSync(root).nlink === 0,
   };
-  return handle as unknown as FileSystemDirectoryHandle;
 }
 
 /**
  * Node has no `flock`, so each system uses something else that ends with its process: the name of a listening socket
  * or pipe, or on macOS and the BSDs a lock taken by `open`.
  */
-async function tryLock(path: string): Promise<Held['release'] | undefined> {
+async function tryLock(path: string): Promise<Release | undefined> {
   const name = `quern-${createHash('sha256').update(path).digest('hex')}`;
   try {
     if (process.platform !== 'linux' && process.platform !== 'win32') {
@@ -95,23 +121,41 @@ async function tryLock(path: string): Promise<Held['release'] | undefined> {
 }
 
 export const disk: Storage = {
-  async hold(name, create) {
+  async hold(name, create, neighbours) {
+    let path: string;
     try {
       if (create) fs.mkdirSync(name, { recursive: true });
-      const path = fs.realpathSync.native(name);
-      return { folder: folderHandle(path, create), release: await whenFree(name, () => tryLock(path)) };
+      path = fs.realpathSync.native(name);
     } catch (error) {
       if (!create && codeOf(error) === 'ENOENT') throw missingError(name);
       throw asQuernError(error, 'storage', `could not open the database "${name}"`);
     }
+    const [folder, changes] = [diskFolder(path, create), new Changes(path, neighbours.onChange)];
+    return {
+      folder,
+      async lockWrites(signal) {
+        for (; !signal.aborted; await sleep(1 + 3 * Math.random())) {
+          const release = await tryLock(path);
+          if (!release) continue;
+          if (!folder.isDeleted()) return release;
+          await release();
+          throw new QuernError('not_found', `the database "${name}" has been deleted; close it and open it again`);
+        }
+        throw signal.reason;
+      },
+      tryLockWrites: () => tryLock(path),
+      announce: (tables) => changes.announce(tables),
+      attend: ({ listening }) => changes.listen(listening),
+      release: async () => changes.listen(false),
+    };
   },
 
   async remove(name) {
     if (!fs.existsSync(name)) return;
-    const { release } = await disk.hold(name, false);
+    const release = await whenFree(name, () => tryLock(fs.realpathSync.native(name)));
     try {
       const files = fs.readdirSync(name);
-      const own = files.filter((file) => OWN_FILE.test(file));
+      const own = files.filter((file) => isOwn(file));
       for (const file of own) fs.unlinkSync(join(name, file));
       if (own.length === files.length) fs.rmdirSync(fs.realpathSync(name));
     } catch (error) {

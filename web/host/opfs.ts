@@ -1,31 +1,16 @@
 import { messageOf, QuernError } from '../errors.js';
-import { missingError, type Storage, whenFree } from './storage.js';
+import { lock, tryLock } from './locks.js';
+import { isNamed, OpfsFolder, unless } from './opfs-folder.js';
+import { missingError, ROOT_FILE, type Storage, whenFree } from './storage.js';
+
+type Notice = { kind: 'ask' | 'unwanted' } | { kind: 'change'; tables: string[] };
 
 /** All databases lie under one folder, so that no name can reach the application's own files. */
 const ROOT = 'quern';
 
 const folderName = (name: string) => encodeURIComponent(name).replaceAll('.', '%2E');
 
-const isNamed = (error: unknown, name: string) => (error as Error | undefined)?.name === name;
-
-function lock(name: string): Promise<() => Promise<void>> {
-  return whenFree(
-    name,
-    () =>
-      new Promise<(() => Promise<void>) | undefined>((resolve, reject) => {
-        const released = navigator.locks.request(`quern/${name}`, { ifAvailable: true }, (granted) => {
-          if (!granted) return resolve(undefined);
-          return new Promise<void>((release) =>
-            resolve(async () => {
-              release();
-              await released;
-            }),
-          );
-        });
-        released.catch(reject);
-      }),
-  );
-}
+const lockName = (name: string) => `quern/${folderName(name)}`;
 
 async function root(create: boolean): Promise<FileSystemDirectoryHandle> {
   return (await navigator.storage.getDirectory()).getDirectoryHandle(ROOT, { create });
@@ -41,32 +26,39 @@ function refusal(cause: unknown): QuernError {
 }
 
 export const opfs: Storage = {
-  async hold(name, create) {
-    let release: (() => Promise<void>) | undefined;
-    try {
-      release = await lock(name);
-      return { folder: await (await root(create)).getDirectoryHandle(folderName(name), { create }), release };
-    } catch (error) {
-      await release?.();
-      throw !create && isNamed(error, 'NotFoundError') ? missingError(name) : refusal(error);
-    }
+  async hold(name, create, neighbours) {
+    const directory = await root(create)
+      .then((parent) => parent.getDirectoryHandle(folderName(name), { create }))
+      .catch((error) =>
+        Promise.reject(!create && isNamed(error, 'NotFoundError') ? missingError(name) : refusal(error)),
+      );
+    const locks = lockName(name);
+    const channel = new BroadcastChannel(locks);
+    const tell = (notice: Notice) => channel.postMessage(notice);
+    const folder = new OpfsFolder(name, directory, locks, (kind) => tell({ kind }));
+    channel.onmessage = ({ data }: MessageEvent<Notice>) => {
+      if (data.kind === 'change') neighbours.onChange(data.tables);
+      else if (data.kind === 'ask') folder.turns.onAsked();
+      else neighbours.onUnwanted();
+    };
+    return {
+      folder,
+      lockWrites: (signal) => lock(`${locks}/write`, { signal }),
+      tryLockWrites: () => tryLock(`${locks}/write`, { ifAvailable: true }),
+      announce: (tables) => tell({ kind: 'change', tables }),
+      attend: ({ hidden }) => folder.turns.setHidden(hidden),
+      release: () => folder.release().finally(() => channel.close()),
+    };
   },
 
   async remove(name) {
-    let release: (() => Promise<void>) | undefined;
     try {
-      release = await lock(name);
-      const parent = await root(false);
-      await whenFree(name, () =>
-        parent.removeEntry(folderName(name), { recursive: true }).then(
-          () => true,
-          (error) => (isNamed(error, 'NoModificationAllowedError') ? undefined : Promise.reject(error)),
-        ),
-      );
+      // Every holder has the root file in use.
+      const release = await whenFree(name, () => tryLock(`${lockName(name)}/file/${ROOT_FILE}`, { ifAvailable: true }));
+      const remove = async () => (await root(false)).removeEntry(folderName(name), { recursive: true });
+      await whenFree(name, () => remove().then(() => true, unless('NoModificationAllowedError'))).finally(release);
     } catch (error) {
       if (!isNamed(error, 'NotFoundError')) throw refusal(error);
-    } finally {
-      await release?.();
     }
   },
 };

@@ -5,7 +5,8 @@ import type { Column, Row } from '../types.js';
 /**
  * `heading` has `type:length:name` for each column, with the name's length in UTF-16 units.
  *
- * `shared` holds doubles and parts, each at a multiple of 8 bytes: the rows, rows scanned, bytes read and requests; then
+ * `shared` holds doubles and parts, each at a multiple of 8 bytes: the rows, rows scanned, bytes read, requests and
+ * bytes spilled; then
  * for each column the number of its form and three parts, which are its validity, values and offsets. A part is its
  * length followed by its bytes, or -1 if it is the next buffer of `own`.
  */
@@ -38,6 +39,7 @@ export interface ResultBatch {
   rowsScanned: number;
   bytesRead: number;
   requests: number;
+  bytesSpilled: number;
   columns: ResultColumn[];
   blank: Row;
 }
@@ -65,7 +67,7 @@ function readHeading(text: string): Heading {
 export function unpack(packed: PackedResult): ResultBatch {
   const { columns: named, blank } = headings.get(packed[0]) ?? readHeading(packed[0]);
   const numbers = new Float64Array(packed[1]);
-  let word = 4;
+  let word = 5;
   let own = 2;
 
   function part(): Bytes | undefined {
@@ -85,7 +87,15 @@ export function unpack(packed: PackedResult): ResultBatch {
     values: part() ?? new Uint8Array(0),
     offsets: part(),
   }));
-  return { rows: numbers[0], rowsScanned: numbers[1], bytesRead: numbers[2], requests: numbers[3], columns, blank };
+  return {
+    rows: numbers[0],
+    rowsScanned: numbers[1],
+    bytesRead: numbers[2],
+    requests: numbers[3],
+    bytesSpilled: numbers[4],
+    columns,
+    blank,
+  };
 }
 
 interface NumberArray<T> {

@@ -22,7 +22,7 @@ const TRANSFER_BYTES = 4096;
 /** The buffers to transfer with a value, if it is a batch, a packed result or a piece of bytes. */
 export function buffersOf(value: unknown): ArrayBuffer[] {
   if (Array.isArray(value))
-    return value.filter((item) => item instanceof ArrayBuffer && item.byteLength >= TRANSFER_BYTES);
+    return value.flat().filter((item) => item instanceof ArrayBuffer && item.byteLength >= TRANSFER_BYTES);
   if (value instanceof Uint8Array) return [value.buffer as ArrayBuffer];
   const buffers: ArrayBuffer[] = [];
   for (const { values, offsets, validity } of (value as Partial<SentBatch> | undefined)?.columns ?? []) {

@@ -3,8 +3,8 @@
 import { closedError, messageOf, QuernError, sendError } from '../errors.js';
 import * as single from '../generated/single/engine.js';
 import * as threads from '../generated/threads/engine.js';
-import type { Held } from '../host/storage.js';
-import type { Callback, Method, Methods, Query, Settings, ToWorker } from '../protocol.js';
+import type { Held, Release } from '../host/storage.js';
+import type { Attention, Callback, Method, Methods, Query, Settings, ToWorker } from '../protocol.js';
 import type { Attached } from '../types.js';
 import { drive, type Outcome } from './drive.js';
 import type { Environment } from './environment.js';
@@ -14,9 +14,13 @@ import { Page } from './page.js';
 import { preparePool } from './pool.js';
 import { openRanges } from './ranges.js';
 import { abortable } from './signals.js';
+import { Writes } from './writes.js';
 
 /** A source of up to this size is imported sooner than the pool starts. */
 const SMALL_SOURCE_BYTES = 4 << 20;
+/** A wasm memory never shrinks, so a worker that has been idle this long with this much unused is replaced. */
+const IDLE_MS = 10_000;
+const UNUSED_BYTES = 384 << 20;
 
 type Handlers = {
   [M in Method]: (signal: AbortSignal, ...args: Parameters<Methods[M]>) => Promise<ReturnType<Methods[M]>>;
@@ -35,7 +39,9 @@ const SHORT_READS: readonly Method[] = ['sql', 'find', 'findMany'];
 
 const ignore = () => {};
 const everyTable = () => true;
-const only = (name: string) => (table: string) => table.toLowerCase() === name.toLowerCase();
+/** A write to a table may change those that are attached to it, whose names begin with its own. */
+const family = (name: string) => name.toLowerCase().split('.')[0];
+const only = (name: string) => (table: string) => family(table) === family(name);
 const tablesOf = ({ text, isTable }: Query) => (isTable ? only(text) : (table: string) => mentions(text, table));
 
 export class Coordinator {
@@ -43,7 +49,11 @@ export class Coordinator {
   readonly #page: Page;
   readonly #order = new Order();
   readonly #running = new Map<number, Running>();
-  #opened?: { engine: single.Engine; memory: WebAssembly.Memory; held?: Held };
+  #opened?: { engine: single.Engine; memory: WebAssembly.Memory; held?: Held; writes: Writes };
+  #attention: Attention = { listening: false, hidden: false };
+  #wasCalled = false;
+  /** The calls that the worker makes of itself count down, and the page ignores their replies. */
+  #lastOwnId = 0;
   #failure: unknown = closedError();
   /** Resolves when the pool is up, or has failed to start. */
   #pool: Promise<void> = Promise.resolve();
@@ -54,8 +64,12 @@ export class Coordinator {
   }
 
   receive(message: ToWorker): void {
+    this.#wasCalled = true;
     if (message.kind === 'answer') {
       this.#page.receive(message);
+    } else if (message.kind === 'attend') {
+      this.#attention = message;
+      this.#opened?.held?.attend(message);
     } else if (message.kind === 'abort') {
       this.#running.get(message.id)?.controller.abort(new QuernError('aborted', 'the call was aborted'));
     } else if (this.#opened && this.#order.isIdle && SHORT_READS.includes(message.method)) {
@@ -79,7 +93,7 @@ export class Coordinator {
     }
   }
 
-  #run({ id, method }: Call, work: (signal: AbortSignal) => Promise<unknown>): void {
+  #run({ id, method }: Pick<Call, 'id' | 'method'>, work: (signal: AbortSignal) => Promise<unknown>): void {
     const controller = new AbortController();
     const done = work(controller.signal)
       .then(
@@ -113,7 +127,17 @@ export class Coordinator {
     statement: (signal, query) =>
       this.#opened?.engine.isWrite(query.text) === false
         ? this.#handlers.sql(signal, query)
-        : this.#order.write(undefined, signal, () => drive(this.#engine.write(query), signal, true)),
+        : this.#order.write(undefined, signal, () =>
+            this.#engine.isWrite(query.text)
+              ? this.#state.writes.run(signal, (engine) => engine.write(query))
+              : drive(this.#engine.sql(query), signal),
+          ),
+    batch: (signal, queries) =>
+      this.#order.read(
+        (table) => queries.some((query) => tablesOf(query)(table)),
+        signal,
+        () => drive(this.#engine.batch(queries), signal),
+      ),
 
     find: (signal, table, key) =>
       this.#order.read(only(table), signal, () => drive(this.#engine.find(table, key), signal)),
@@ -137,12 +161,13 @@ export class Coordinator {
     describe: (signal, table) =>
       this.#order.read(only(table), signal, () => drive(this.#engine.describe(table, true), signal)),
 
-    tables: (signal) => this.#order.read(everyTable, signal, async () => this.#engine.tableNames()),
+    tables: (signal) => this.#order.read(everyTable, signal, () => drive(this.#engine.tableNames(), signal)),
 
     usage: (signal) =>
       this.#order.read(everyTable, signal, async () => {
         const describe = (name: string) => drive<Attached>(this.#engine.describe(name, false), signal);
-        const stored = (await Promise.all(this.#engine.tableNames().map(describe))).filter(({ attached }) => !attached);
+        const names = await drive<string[]>(this.#engine.tableNames(), signal);
+        const stored = (await Promise.all(names.map(describe))).filter(({ attached }) => !attached);
         return {
           bytes: stored.reduce((sum, { bytes }) => sum + bytes, 0),
           memory: this.#state.memory.buffer.byteLength,
@@ -159,10 +184,8 @@ export class Coordinator {
           const report = (bytes: number, rows: number) => {
             if (progress !== undefined) this.#page.tell(progress, { ...incoming.progress(bytes), rows });
           };
-          return await drive(
-            this.#engine.import(table, incoming, source.kind === 'rows', settings, report),
-            signal,
-            true,
+          return await this.#state.writes.run(signal, (engine) =>
+            engine.import(table, incoming, source.kind === 'rows', settings, settings.zone, report),
           );
         } finally {
           incoming.close();
@@ -178,18 +201,20 @@ export class Coordinator {
 
     detach: (signal, table) => this.#order.write(table, signal, () => drive(this.#engine.detach(table), signal, true)),
 
-    drop: (signal, table) => this.#order.write(table, signal, () => drive(this.#engine.dropTable(table), signal, true)),
-
-    createIndex: (signal, table, index) =>
-      this.#order.write(table, signal, () => drive(this.#engine.createIndex(table, index), signal, true)),
-
-    dropIndex: (signal, table, index) =>
-      this.#order.write(table, signal, () => drive(this.#engine.dropIndex(table, index), signal, true)),
-
+    drop: (signal, table) => this.#write(table, signal, (engine) => engine.dropTable(table)),
+    delete: (signal, table, keys) => this.#write(table, signal, (engine) => engine.delete(table, keys)),
+    dropZone: (signal, table, zone) => this.#write(table, signal, (engine) => engine.dropZone(table, zone)),
+    compact: (signal, table) => this.#write(table, signal, (engine) => engine.compact(table, false)),
+    createIndex: (signal, table, index) => this.#write(table, signal, (engine) => engine.createIndex(table, index)),
+    dropIndex: (signal, table, index) => this.#write(table, signal, (engine) => engine.dropIndex(table, index)),
     // It takes a turn among the writes so that later reads find it done, and no drop overtakes it.
     preload: (signal, table, level, index) =>
       this.#order.write(table, signal, () => drive(this.#engine.preload(table, level, index), signal)),
   };
+
+  #write<T>(table: string, signal: AbortSignal, start: (engine: single.Engine) => single.Operation): Promise<T> {
+    return this.#order.write(table, signal, () => this.#state.writes.run(signal, start));
+  }
 
   #sink(push: Callback, signal: AbortSignal) {
     return { push: (piece: unknown) => this.#page.ask(push, piece, signal) };
@@ -197,17 +222,65 @@ export class Coordinator {
 
   async #open(settings: Settings, signal: AbortSignal): Promise<void> {
     const { name, readOnly, memoryLimit } = settings;
-    const holding = settings.storage === 'memory' ? undefined : this.#environment.storage.hold(name, !readOnly);
+    const onChange = (tables: string[]) => this.#attention.listening && this.#page.post({ kind: 'change', tables });
+    const { signal: never } = new AbortController();
+    const onUnwanted = () =>
+      this.#opened &&
+      this.#run({ id: --this.#lastOwnId, method: 'tables' }, () => drive(this.#engine.tableNames(), never));
+    let release: Release | undefined;
+    const hold = async () => {
+      const held = await this.#environment.storage.hold(name, !readOnly, { onChange, onUnwanted });
+      // Only the writer may make the database or clear it of leftovers, but opening need not wait for another's import.
+      if (!readOnly) release = await held.tryLockWrites();
+      return held;
+    };
     try {
-      const [held, { bindings, memory }] = await Promise.all([holding, this.#instantiate(settings, signal)]);
-      const opening = bindings.Engine.open(held?.folder, readOnly, memoryLimit, this.#environment.defer);
-      const engine = await drive<single.Engine>(opening, signal);
-      this.#opened = { engine, memory, held };
+      const [held, { bindings, memory }] = await Promise.all([
+        settings.storage === 'memory' ? undefined : hold(),
+        this.#instantiate(settings, signal),
+      ]);
+      // Holders never tell each other which files they make, so each numbers its own from a random start.
+      const firstFile = Number(crypto.getRandomValues(new BigUint64Array(1))[0] >> 16n);
+      const open = () =>
+        drive<single.Engine>(
+          bindings.Engine.open(
+            held?.folder,
+            readOnly,
+            !held || !!release,
+            firstFile,
+            memoryLimit,
+            this.#environment.defer,
+          ),
+          signal,
+        );
+      const engine = await open().catch(async (error) => {
+        if (!held || readOnly || release || error.code !== 'not_found') throw error;
+        release = await held.lockWrites(signal);
+        return open();
+      });
+      this.#opened = {
+        engine,
+        memory,
+        held,
+        writes: new Writes(engine, readOnly ? undefined : held, this.#order, onChange),
+      };
+      held?.attend(this.#attention);
+      if (held) setInterval(() => this.#checkGrowth(), IDLE_MS);
       if (bindings === threads) this.#pool = this.#startPool(settings);
     } catch (error) {
       this.#failure = error;
       throw error;
+    } finally {
+      release?.();
     }
+  }
+
+  #checkGrowth(): void {
+    const isIdle = !this.#wasCalled && this.#running.size === 0 && this.#order.isIdle;
+    const cached = isIdle ? this.#opened?.engine.disposableBytes() : undefined;
+    if (cached !== undefined && this.#state.memory.buffer.byteLength - cached > UNUSED_BYTES)
+      this.#page.post({ kind: 'grown' });
+    this.#wasCalled = false;
   }
 
   async #instantiate(settings: Settings, signal: AbortSignal) {
@@ -244,8 +317,14 @@ export class Coordinator {
     await Promise.all(earlier.filter((call) => !isFeed(call)).map(({ done }) => done));
     for (const { controller } of earlier.filter(isFeed)) controller.abort(closedError());
     await Promise.all(earlier.map(({ done }) => done));
+    // A compaction that is due is waited for, or a program that only ever runs briefly would never see one.
+    const { signal } = new AbortController();
+    await this.#order.write(undefined, signal, async () => {});
     const { engine, held } = this.#state;
+    // Files that only the streams still used go now.
+    await drive(engine.tableNames(), signal).catch(ignore);
     this.#opened = undefined;
+    await Promise.all([...this.#running.values()].filter(({ method }) => method !== 'close').map(({ done }) => done));
     engine.free();
     await held?.release();
   }

@@ -3,8 +3,8 @@
 import { abortable } from './signals.js';
 
 interface Write {
-  /** Missing for a write that concerns every table. */
-  table?: string;
+  /** Missing for a write that concerns every table, and null for one that changes no answer. */
+  table?: string | null;
   /** Resolves when this write and all before it are over. */
   done: Promise<unknown>;
 }
@@ -32,7 +32,7 @@ export class Order {
     return this.#writes.length === 0;
   }
 
-  write<T>(table: string | undefined, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  write<T>(table: Write['table'], signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     const previous = this.#writes.at(-1);
     const outcome = after(previous, signal, work);
     const write = { table, done: Promise.allSettled([previous?.done, outcome]).then(() => void this.#writes.shift()) };
@@ -42,7 +42,7 @@ export class Order {
 
   read<T>(mayRead: (table: string) => boolean, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return after(
-      this.#writes.findLast(({ table }) => table === undefined || mayRead(table)),
+      this.#writes.findLast(({ table }) => table === undefined || (table !== null && mayRead(table))),
       signal,
       work,
     );

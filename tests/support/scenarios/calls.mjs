@@ -120,10 +120,9 @@ export default {
     same(await rowsOf(db, 'from people'), [{ salary: 2n ** 62n }]);
   },
 
-  async 'unknown, wrong and later options are refused by name'(db) {
+  async 'unknown and wrong options are refused by name'(db) {
     await refused(db.import('t', ids(1), { replase: true }), 'argument', /"replase".*replace/);
     await refused(db.import('t', ids(1), { replace: 'yes' }), 'argument', /"replace".*true or false/);
-    await refused(db.import('t', ids(1), { zoneBy: 'id' }), 'unsupported', /zoneBy/);
     await refused(db.sql('select 1', { signal: AbortSignal.abort() }), 'argument', /after the parameters/);
     await refused(db.stream('select 1', [], { prune: false }).next(), 'argument', /"prune"/);
     same(await db.tables(), []);

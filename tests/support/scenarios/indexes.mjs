@@ -73,13 +73,11 @@ export default {
   async 'describe tells the order, the runs and the indexes'(db) {
     await db.import('t', [3, 12, 1].map(rowOf), { orderBy: ['BUCKET', 'id'], layout: 'row' });
     const table = db.table('t');
-    await table.append([rowOf(4)]);
-    same((await table.describe()).runs, 1);
     await table.append([rowOf(10)]);
     await table.createIndex('a', { on: 'label', include: ['id'], where: 'bucket > 2' });
     await table.createIndex('b', { on: ['id', 'label'], kind: 'hash' });
     const { key, orderBy, layout, runs, indexes } = await table.describe();
-    same([key, orderBy, layout, runs], [[], ['bucket', 'id'], 'row', 2]);
+    same([key, orderBy, layout, runs], [[], ['bucket', 'id'], 'row', 1]);
     same(
       indexes.map((index) => ({ ...index, bytes: index.bytes > 0 })),
       [
@@ -138,7 +136,7 @@ export default {
     same([none, inserted, found, three, names, tables], [0, 2, { id: 2, label: 'b' }, 3, [], []]);
     const sql = 'create table u as select 1 as a';
     for (const attempt of [() => db.stream(sql).next(), () => db.explain(sql), () => db.export({ sql })]) {
-      await refused(attempt, 'unsupported', /create/i);
+      await refused(attempt, 'unsupported', /writes/);
     }
     same(await db.tables(), []);
   },

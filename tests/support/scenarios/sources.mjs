@@ -126,7 +126,7 @@ export default {
     await db.import('t', new Blob([numbersCsv(100_000)]));
     const stored = await db.table('t').describe();
     const file = await exported(db, 't', { format: 'qtx' });
-    same(await db.attach('copy', file), { ...stored, name: 'copy', bytes: file.size, attached: true });
+    same(await db.attach('copy', file), { ...stored, name: 'copy', attached: true });
     const sql = (table) => `select bucket, count(*) n, max(label) most from ${table} group by all order by bucket`;
     same(await rowsOf(db, sql('copy')), await rowsOf(db, sql('t')));
     same((await db.usage()).bytes, stored.bytes);
