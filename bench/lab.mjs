@@ -32,6 +32,7 @@ export class Lab {
         mounts: {
           '/': fileURLToPath(new URL('.', import.meta.url)),
           '/quern/': options.dist,
+          '/scenarios/': fileURLToPath(new URL('../tests/support/scenarios', import.meta.url)),
           '/published/': lab.published,
           ...mounts,
         },
@@ -100,11 +101,12 @@ export class Lab {
     });
   }
 
-  /** Like `withEngine`, with `table` there: loaded by an earlier page if the mode is persistent, else by this one. */
+  /** Like `withEngine`, with `table` and its companions there: loaded by an earlier page if the mode is persistent, else by this one. */
   async withTable(mode, table, use) {
-    if (mode.persistent) await this.store(mode, table);
+    const tables = [table, ...(table.companions ?? [])];
+    if (mode.persistent) for (const each of tables) await this.store(mode, each);
     return this.withEngine(mode, table.database, async (session) => {
-      if (!mode.persistent) await load(session, table);
+      if (!mode.persistent) for (const each of tables) await load(session, each);
       return use(session);
     });
   }
@@ -125,12 +127,14 @@ export class Lab {
    * `builds`: `{ index, ms, bytes }` for each index.
    */
   store(mode, table, { profiled = false } = {}) {
-    const key = `${mode.name}-${table.database}`;
+    const key = `${mode.name}-${table.database}-${table.name}`;
     const measure = async (session) => {
       const work = () => load(session, table);
       const ms = await (profiled ? this.profiled(mode, session.page, `${key}-load`, work) : work());
       const figure = { ms, ...(await session.step('footprint', table)), builds: [] };
-      console.error(`load ${table.database}, ${mode.name}: ${number(ms)} ms, ${megabytes(figure.stored)} MB`);
+      console.error(
+        `load ${table.name} into ${table.database}, ${mode.name}: ${number(ms)} ms, ${megabytes(figure.stored)} MB`,
+      );
       for (const index of table.indexes ?? []) {
         if (index.quernOnly && isPeer(mode)) continue;
         const build = () => session.step('build', table, index);
@@ -143,11 +147,11 @@ export class Lab {
     return this.once(key, () => this.withEngine(mode, table.database, measure));
   }
 
-  /** Checks the answers that a step returned, and gives `{ ms, rows }`. */
+  /** Checks the answers that a step returned, and gives `{ ms, bytesRead, rows }`. */
   verified(mode, table, statements, outcome) {
     const answers = JSON.parse(outcome.answers);
     for (const [i, sql] of statements.entries()) this.results.check(table, sql, mode, answers[i]);
-    return { ms: outcome.ms, rows: answers.reduce((sum, { count }) => sum + count, 0) };
+    return { ms: outcome.ms, bytesRead: outcome.bytesRead, rows: answers.reduce((sum, { count }) => sum + count, 0) };
   }
 }
 

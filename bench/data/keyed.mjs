@@ -14,7 +14,8 @@ const SETUPS = {
       quernOnly(index('in_name', 'text', 'name')),
     ],
   },
-  voicebill: { key: ['Subscriber'], indexes: [index('in_company', 'text', 'Company')] },
+  // Inference keeps T and F as text, and the peers are given them as booleans.
+  voicebill: { key: ['Subscriber'], types: { isLocal: 'boolean' }, indexes: [index('in_company', 'text', 'Company')] },
   kv: { key: ['id'], indexes: [] },
   accounts: {
     key: ['email'],

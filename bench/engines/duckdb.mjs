@@ -40,6 +40,8 @@ export async function start({ bundle, persistent, database }) {
     // It has one kind of index, which serves for both sorted and hash.
     createIndex: (table, { name, on }) => query(`create index ${name} on ${table.name} (${on})`),
     query,
+    stream: (sql) => connection.send(sql, true),
+    rowOf: (batch, row) => batch.get(row).toArray(),
     columns: (table) => table.schema.fields.map(({ name }, i) => ({ name, values: valuesOf(table.getChildAt(i)) })),
     file,
     async attach(_table, url) {

@@ -15,6 +15,10 @@
 //                                 findMany(table, keys) give the same
 //   preload(table), and append(table, columns, isFirst) for an object of columns
 //
+// For the suites on composite tables:
+//   batch(statements)    their results, from one pass
+//   stream(sql)          an async iterable of batches that have `numRows`, and rowOf(batch, index) for one row's values
+//
 // An engine provides only what the suites that it takes part in use.
 
 const mode = (name, engine, settings) => ({ name, engine, isolated: false, persistent: false, ...settings });
@@ -28,6 +32,7 @@ export const COI_MEMORY = mode('coi-memory', 'duckdb', { bundle: 'coi', isolated
 // Isolation gives its page the same fine clock as Quern's.
 export const SQLITE = mode('sqlite', 'sqlite', { isolated: true, persistent: true });
 
-export const MODES = [QUERN, QUERN_SINGLE, EH_MEMORY, EH_OPFS, COI_MEMORY, SQLITE];
+export const DUCKDB_MODES = [EH_MEMORY, EH_OPFS, COI_MEMORY];
+export const MODES = [QUERN, QUERN_SINGLE, ...DUCKDB_MODES, SQLITE];
 
 export const isPeer = ({ engine }) => engine !== 'quern';

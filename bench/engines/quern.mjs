@@ -2,13 +2,14 @@
 
 import { open } from '/quern/index.js';
 
-export async function start({ persistent, database }) {
-  const db = await open({ name: database, storage: persistent ? 'persistent' : 'memory' });
+export async function start({ persistent, database, memoryLimit }) {
+  const db = await open({ name: database, memoryLimit, storage: persistent ? 'persistent' : 'memory' });
   const rowsOf = (result) => ({ rows: result.rows(), stats: result.stats });
   return {
     threads: async () => db.info.threads,
-    async load({ name, nullText, key, orderBy, layout }, file) {
-      await db.import(name, file, { key, orderBy, layout, nulls: nullText && [nullText] });
+    async load({ name, parent, nullText, types, key, orderBy, layout }, file) {
+      const options = { types, key, orderBy, layout, nulls: nullText && [nullText] };
+      await (parent ? db.table(parent).attach(name, file, options) : db.import(name, file, options));
     },
     append: ({ name, key }, columns, isFirst) =>
       isFirst ? db.import(name, columns, { key }) : db.table(name).append(columns),
@@ -22,10 +23,13 @@ export async function start({ persistent, database }) {
         if (!index.quernOnly) await db.table(name).preload({ index: index.name, level: 'all' });
       }
     },
-    async footprint({ name }) {
-      return { stored: (await db.table(name).describe()).bytes, memory: (await db.usage()).memory };
+    async footprint({ name, parent }) {
+      return { stored: (await db.table(parent ?? name).describe()).bytes, memory: (await db.usage()).memory };
     },
     query: (sql) => db.sql(sql),
+    batch: (statements) => db.batch(statements),
+    stream: (sql) => db.stream(sql),
+    rowOf: (batch, offset) => Object.values(batch.rows({ offset, limit: 1, dates: 'epoch' })[0]),
     rows: async (sql, params, options) => rowsOf(await db.sql(sql, params, options)),
     async find({ name }, key) {
       const row = await db.table(name).find(key);

@@ -1,12 +1,14 @@
 // The steps that the benchmark runs in the page. All timing is done here.
 
-import { ledgerColumns } from '../data/ledger.mjs';
+import { ledgerColumns, ledgerRow } from '../data/ledger.mjs';
 import { answerOf, summaryOf, summaryTable } from './answer.mjs';
 
 let engine;
 
 /** The clock's step: nothing is reported as quicker than this. */
 const TICK_MS = crossOriginIsolated ? 0.005 : 0.1;
+
+const SAMPLE_STEP = 9973;
 
 async function timed(work) {
   const start = performance.now();
@@ -22,7 +24,12 @@ async function runAll(statements) {
 
 /** JSON text crosses to Node far faster than objects do. */
 function withAnswers({ value: results, ms }, statements) {
-  return { ms, answers: JSON.stringify(results.map((result, i) => answerOf(engine.columns(result), statements[i]))) };
+  const bytesRead = results.reduce((sum, { stats }) => sum + stats?.bytesRead, 0);
+  return {
+    ms,
+    bytesRead,
+    answers: JSON.stringify(results.map((result, i) => answerOf(engine.columns(result), statements[i]))),
+  };
 }
 
 const literal = (value) => (typeof value === 'string' ? `'${value.replaceAll("'", "''")}'` : value);
@@ -67,6 +74,30 @@ window.steps = {
     return { times, stats, answer: summaryTable(summaries) };
   },
   query: async (statements) => withAnswers(await timed(() => runAll(statements)), statements),
+  batch: async (statements) => withAnswers(await timed(() => engine.batch(statements)), statements),
+  run: async (sql) => (await timed(() => engine.rows(sql))).ms,
+  /** Reads a stream to its end. Its answer is the number of rows, and every `SAMPLE_STEP`th of them. */
+  async stream(sql) {
+    let [count, next] = [0, 0];
+    const rows = [];
+    const { ms } = await timed(async () => {
+      for await (const batch of await engine.stream(sql)) {
+        for (; next < count + batch.numRows; next += SAMPLE_STEP) rows.push(engine.rowOf(batch, next - count));
+        count += batch.numRows;
+      }
+    });
+    return { ms, answer: { names: [], count, rows } };
+  },
+  async appendSingly(table, way, first, count) {
+    const { ms } = await timed(async () => {
+      for (let n = first; n < first + count; n++) {
+        const row = ledgerRow(n);
+        if (way === 'method') await engine.append(table, [row], false);
+        else await engine.rows(`insert into ${table.name} values (?, ?, ?)`, Object.values(row));
+      }
+    });
+    return ms;
+  },
   async repeat(statements, ms) {
     const end = performance.now() + ms;
     let runs = 0;

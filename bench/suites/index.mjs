@@ -3,7 +3,13 @@
 //   measure(lab, tables)               runs, and puts its figures in lab.results
 //   report(results, tables, options)   { targets, details }: rows for the targets table, and Markdown
 
+import * as appends from './appends.mjs';
+import * as attached from './attached.mjs';
+import * as batch from './batch.mjs';
+import * as changed from './changed.mjs';
 import * as indexes from './indexes.mjs';
+import * as joins from './joins.mjs';
+import * as kills from './kills.mjs';
 import * as layout from './layout.mjs';
 import * as load from './load.mjs';
 import * as lookups from './lookups.mjs';
@@ -13,13 +19,16 @@ import * as remoteLookups from './remote-lookups.mjs';
 import * as scale from './scale.mjs';
 import * as scans from './scans.mjs';
 import * as selectivity from './selectivity.mjs';
+import * as spills from './spills.mjs';
 import * as startup from './startup.mjs';
 import * as week from './week.mjs';
+import * as wideSort from './wide-sort.mjs';
 
 /** A group's name stands for its suites on the command line. */
 export const GROUPS = {
   analytics: { load, scans, remote, startup },
   search: { indexes, lookups, selectivity, week, 'remote-lookups': remoteLookups, scale, layout, ordering },
+  composite: { joins, attached, batch, 'wide-sort': wideSort, appends, changed, spills, kills },
 };
 
 export const SUITES = Object.assign({}, ...Object.values(GROUPS));

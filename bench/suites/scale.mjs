@@ -1,6 +1,6 @@
 // One key in a table, and in one ten times as long.
 
-import { ledgerRow } from '../data/ledger.mjs';
+import { fillLedger, ledgerRow } from '../data/ledger.mjs';
 import { QUERN } from '../engines/modes.mjs';
 import { summaryOf, summaryTable } from '../page/answer.mjs';
 import { best, count, markdown, megabytes, section, target, times, warmAndFirst } from '../report.mjs';
@@ -8,20 +8,12 @@ import { workOn } from '../results.mjs';
 import { runSeries, seriesOf } from '../series.mjs';
 
 const ROWS = 10_000_000;
-const APPEND_ROWS = 5_000_000;
 const RATIO_LIMIT = 1.5;
 const WAYS = ['parameters', 'method'];
 
 const ledgers = ({ rows = ROWS }) =>
   [rows, 10 * rows].map((length) => ({ name: 'ledger', database: `ledger-${length}`, rows: length, key: ['id'] }));
 const workOf = (table, way) => workOn(table, `one key, ${way}`);
-
-async function fill({ step }, table) {
-  for (let first = 0; first < table.rows; first += APPEND_ROWS) {
-    await step('fillLedger', table, first, Math.min(APPEND_ROWS, table.rows - first));
-  }
-  return step('footprint', table);
-}
 
 async function measureTable(lab, mode, table) {
   const summaries = [];
@@ -33,7 +25,7 @@ async function measureTable(lab, mode, table) {
   const series = seriesOf(table, { name: 'one-key', sql: 'select * from ledger where id = ?', method: 'find', draw });
   lab.results.check(table, series.label, { name: 'the generator', engine: mode.engine }, summaryTable(summaries));
 
-  const { stored } = await lab.withEngine(mode, table.database, (session) => fill(session, table));
+  const { stored } = await lab.withEngine(mode, table.database, (session) => fillLedger(session, table));
   for (const way of WAYS) {
     const run = (session) => runSeries(lab, session, mode, table, series, { way });
     const figure = await lab.withEngine(mode, table.database, run);

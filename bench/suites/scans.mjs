@@ -1,21 +1,19 @@
 // Filters, groupings and sorts on one table.
 
-import { COI_MEMORY, EH_MEMORY, EH_OPFS, isPeer, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
-import { profile } from '../profile.mjs';
-import { QUERIES, statementsOf } from '../queries/index.mjs';
+import { COI_MEMORY, EH_MEMORY, EH_OPFS, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
+import { QUERIES } from '../queries/index.mjs';
 import {
   best,
   count,
   geometricMean,
   joinReports,
   markdown,
-  median,
   section,
   speedTarget,
   times,
   warmAndFirst,
 } from '../report.mjs';
-import { workOn } from '../results.mjs';
+import { measureQueries, workOf } from '../timing.mjs';
 
 const SINGLE_PEERS = [EH_MEMORY, EH_OPFS];
 const PEERS = [...SINGLE_PEERS, COI_MEMORY];
@@ -23,50 +21,14 @@ const MODES = [QUERN, QUERN_SINGLE, ...PEERS];
 
 /** What wasm needs on two threads to filter and sum one column of plain 32-bit integers: 0.9 ms for 10 million. */
 const LIMIT_MS_PER_ROW = 0.9 / 10e6;
-/** A query whose first run takes this long gets at most three warm runs. */
-const SLOW_MS = 1000;
-const PROFILE_MS = 1500;
 
 const queriesOf = (table, { queries }) => (QUERIES[table.name] ?? []).filter(({ name }) => queries.includes(name));
-const workOf = (table, query) => workOn(table, statementsOf(query, 0, table.rows).join('; '));
 
 export const covers = (name, options) => queriesOf({ name }, options).length > 0;
 
 export async function measure(lab, tables) {
   for (const table of tables) {
-    for (const mode of lab.chosen(MODES)) {
-      const waiting = queriesOf(table, lab.options);
-      const label = `${table.name}, ${mode.name}`;
-      const runWaiting = async (session) => {
-        while (waiting.length > 0 && !session.page.isClosed()) {
-          const query = waiting.shift();
-          await lab.results.attempt(`${label}, ${query.name}`, () => measureQuery(lab, session, mode, table, query));
-        }
-        return waiting.length > 0;
-      };
-      // A query that overruns takes its page with it, and the rest get another.
-      while (await lab.results.attempt(label, () => lab.withTable(mode, table, runWaiting)));
-    }
-  }
-}
-
-async function measureQuery(lab, { page, step }, mode, table, query) {
-  const run = async (index) => {
-    const statements = statementsOf(query, index, table.rows);
-    return lab.verified(mode, table, statements, await step('query', statements));
-  };
-  const { ms: first, rows } = await run(0);
-  const warmRuns = first > SLOW_MS ? Math.min(3, lab.options.runs) : lab.options.runs;
-  const runs = [];
-  while (runs.length < warmRuns) runs.push((await run(runs.length + 1)).ms);
-  const figure = { query: query.name, rows, first, warm: median(runs), runs };
-  lab.results.set(workOf(table, query), mode, figure);
-  console.error(`${table.name}, ${mode.name}, ${query.name}: ${warmAndFirst(figure)} ms`);
-
-  if (lab.options.profile && !isPeer(mode)) {
-    const repeat = () => step('repeat', statementsOf(query, 0, table.rows), PROFILE_MS);
-    const repeats = await profile(page, `${mode.name}-${table.name}-${query.name}`, repeat);
-    console.error(`That profile covers ${repeats} runs.\n`);
+    for (const mode of lab.chosen(MODES)) await measureQueries(lab, mode, table, queriesOf(table, lab.options));
   }
 }
 
