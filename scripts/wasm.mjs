@@ -8,7 +8,11 @@ export const TARGET = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? 'target');
 const link = (...args) => args.map((arg) => `-Clink-arg=${arg}`);
 
 // Unwinding turns a panic into an error for one call. It needs a standard library built to match, as atomics do.
-const COMMON = ['-Cpanic=unwind', ...link(`-zstack-size=${4 << 20}`)];
+const UNWIND = ['-Cpanic=unwind', ...link(`-zstack-size=${4 << 20}`)];
+// Most of the engine is not kernels, and inlining it at the usual threshold only lengthens the download. What is marked
+// `#[inline]`, iterators and closures among it, has a threshold of its own.
+const SMALL = ['-Cllvm-args=-inline-threshold=40', '-Cllvm-args=-inlinehint-threshold=325', '-Zlocation-detail=none'];
+const COMMON = [...UNWIND, ...SMALL];
 
 const FLAGS = {
   single: ['-Ctarget-feature=+simd128', ...COMMON],

@@ -1,5 +1,5 @@
 import { messageOf, QuernError } from '../errors.js';
-import { lock, tryLock } from './locks.js';
+import { Lease, tryLock } from './locks.js';
 import { isNamed, OpfsFolder, unless } from './opfs-folder.js';
 import { missingError, ROOT_FILE, type Storage, whenFree } from './storage.js';
 
@@ -41,13 +41,14 @@ export const opfs: Storage = {
       else if (data.kind === 'ask') folder.turns.onAsked();
       else neighbours.onUnwanted();
     };
+    const writing = new Lease(`${locks}/write`);
     return {
       folder,
-      lockWrites: (signal) => lock(`${locks}/write`, { signal }),
+      lockWrites: (signal) => writing.take(signal),
       tryLockWrites: () => tryLock(`${locks}/write`, { ifAvailable: true }),
       announce: (tables) => tell({ kind: 'change', tables }),
       attend: ({ hidden }) => folder.turns.setHidden(hidden),
-      release: () => folder.release().finally(() => channel.close()),
+      release: () => folder.release().finally(() => writing.end()).finally(() => channel.close()),
     };
   },
 

@@ -20,6 +20,8 @@ const ENCODING_FACTOR: usize = 2;
 const MOST_IN_FLIGHT: usize = 4;
 /// An append of fewer rows is stored as records in any layout, as a column's pages would be mostly padding.
 const FEW_ROWS: usize = 256;
+/// Fewer are encoded without the pool.
+const FEW_BYTES: usize = 4096;
 
 pub struct ChunkWriter {
     pub file: FileWriter,
@@ -214,9 +216,14 @@ impl ChunkWriter {
     }
 
     fn encode_column(&self, column: usize, pieces: Vec<ArrayRef>) -> Option<Task<Part>> {
+        let bytes = pieces.iter().map(|piece| array_bytes(piece)).sum();
         let mut encoder =
             ColumnEncoder::new(pieces, if self.is_looked_up(column) { Purpose::Lookups } else { Purpose::Scans })?;
-        Some(self.call.spawn_steps(move || Ok(encoder.step()?.map(|encoded| Part::Column(column, encoded)))))
+        Some(self.encode(bytes, move || Ok(encoder.step()?.map(|encoded| Part::Column(column, encoded)))))
+    }
+
+    fn encode(&self, bytes: usize, step: impl FnMut() -> Result<Option<Part>> + Send + 'static) -> Task<Part> {
+        if bytes < FEW_BYTES { self.call.defer_steps(step) } else { self.call.spawn_steps(step) }
     }
 
     /// Sends the gathered rows off to be encoded as a chunk.
@@ -236,8 +243,7 @@ impl ChunkWriter {
             };
             let mut encoder = RecordEncoder::new(&batches.iter().map(fields).collect::<Vec<_>>());
             parts.push(
-                self.call
-                    .spawn_steps(move || Ok(encoder.step()?.map(|encoded| Part::Records(together.clone(), encoded)))),
+                self.encode(bytes, move || Ok(encoder.step()?.map(|encoded| Part::Records(together.clone(), encoded)))),
             );
         }
         let pieces = |column: usize| batches.iter().map(move |batch| batch.columns[column].clone());

@@ -149,6 +149,11 @@ impl Call {
         Task::spawn(step, self.aborted.clone(), self.threads() - 1)
     }
 
+    /// Like [`Call::spawn_steps`], for a job that is over sooner than a thread wakes. It runs only once it is joined.
+    pub fn defer_steps<T: Send + 'static>(&self, step: impl FnMut() -> Result<Option<T>> + Send + 'static) -> Task<T> {
+        Task::spawn(step, self.aborted.clone(), 0)
+    }
+
     /// Waits for a task, working on queued jobs meanwhile. A panic in the job becomes an error.
     pub async fn join<T>(&self, task: Task<T>) -> Result<T> {
         loop {

@@ -13,6 +13,9 @@ use crate::selection::Mask;
 use crate::storage::File;
 use crate::{Field, Result, Type, Value, Writer};
 
+/// A chunk with no more bytes of pages than this is copied together, which costs less than a write for each column.
+const ONE_WRITE_BYTES: usize = 64 << 10;
+
 /// Some of a chunk's columns, encoded.
 pub enum Part {
     Column(usize, EncodedColumn),
@@ -246,10 +249,19 @@ impl FileWriter {
         chunk.columns.resize(self.fields().len(), None);
         chunk.zone.summaries.resize(self.fields().len(), None);
         let headers: Vec<&[u8]> = parts.iter().map(|part| &encoded(part).header[..]).collect();
-        let mut header_offset = self.put(&headers.concat()).await?;
+        let mut front = headers.concat();
+        let is_small = parts.iter().map(|part| encoded(part).pages.len()).sum::<usize>() <= ONE_WRITE_BYTES;
+        let headers_length = front.len() as u64;
+        for part in parts.iter().filter(|_| is_small) {
+            front.extend_from_slice(&encoded(part).pages);
+        }
+        let mut header_offset = self.put(&front).await?;
+        let mut end = header_offset + headers_length;
         for part in parts {
-            let (header, start) =
-                (Extent::of(header_offset, &encoded(&part).header), self.put(&encoded(&part).pages).await?);
+            let EncodedColumn { header, pages, .. } = encoded(&part);
+            let start = if is_small { end } else { self.put(pages).await? };
+            let header = Extent::of(header_offset, header);
+            end = start + pages.len() as u64;
             header_offset = header.end();
             let columns = match part {
                 Part::Column(column, encoded) => vec![(column, None, Some(encoded.summary))],
@@ -261,8 +273,7 @@ impl FileWriter {
                     .collect(),
             };
             for (column, field, summary) in columns {
-                chunk.columns[column] =
-                    summary.is_some().then_some(StoredColumn { header, pages: start..self.end, field });
+                chunk.columns[column] = summary.is_some().then_some(StoredColumn { header, pages: start..end, field });
                 chunk.zone.summaries[column] = summary;
             }
         }
