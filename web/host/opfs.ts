@@ -48,7 +48,11 @@ export const opfs: Storage = {
       tryLockWrites: () => tryLock(`${locks}/write`, { ifAvailable: true }),
       announce: (tables) => tell({ kind: 'change', tables }),
       attend: ({ hidden }) => folder.turns.setHidden(hidden),
-      release: () => folder.release().finally(() => writing.end()).finally(() => channel.close()),
+      release: () =>
+        folder
+          .release()
+          .finally(() => writing.end())
+          .finally(() => channel.close()),
     };
   },
 

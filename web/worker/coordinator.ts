@@ -83,8 +83,8 @@ export class Coordinator {
   /** A read that never has to wait is answered with no promise and no signal. */
   #readAtOnce(call: Call): void {
     const operation = Reflect.apply(this.#engine[call.method as 'sql'], this.#engine, call.args) as single.Operation;
-    const outcome: Outcome<unknown> | undefined = operation.poll(ignore);
-    if (outcome) {
+    const outcome: Outcome<unknown> = [];
+    if (operation.poll(ignore, outcome)) {
       const [value, error] = outcome;
       this.#page.post(error ? { kind: 'reply', id: call.id, error } : { kind: 'reply', id: call.id, value });
       operation.free();

@@ -1,7 +1,7 @@
 import { receiveError, type SentError } from '../errors.js';
 import type { Operation } from '../generated/single/engine.js';
 
-export type Outcome<T> = [value: T, error?: SentError];
+export type Outcome<T> = [value?: T, error?: SentError];
 
 /**
  * Polls an operation of the engine to its end. An abort drops it, unless it `mustFinish`, as a write must to take back
@@ -36,12 +36,12 @@ export function drive<T>(operation: Operation, signal: AbortSignal, mustFinish =
     function poll(): void {
       isQueued = false;
       if (isOver) return;
-      const outcome: Outcome<T> | undefined = operation.poll(wake);
-      if (!outcome) return;
+      const outcome: Outcome<T> = [];
+      if (!operation.poll(wake, outcome)) return;
       end();
       const [value, error] = outcome;
       if (error) reject(receiveError(error));
-      else resolve(value);
+      else resolve(value as T);
     }
 
     signal.addEventListener('abort', abort);

@@ -52,17 +52,20 @@ impl Operation {
 
 #[wasm_bindgen]
 impl Operation {
-    /// Gives `[value]` or `[undefined, error]` at the end. Until then it gives nothing, and calls `wake` when it is worth
-    /// polling again; `wake` must not poll at once.
-    pub fn poll(&mut self, wake: Function) -> JsValue {
+    /// Says whether it is over, and has then added to `outcome` its value, or `undefined` and its error. Until then it calls
+    /// `wake` when it is worth polling again; `wake` must not poll at once.
+    ///
+    /// The outcome is not returned, because Node 20 aborts if it deoptimises the caller of an export that returns an object.
+    pub fn poll(&mut self, wake: Function, outcome: &Array) -> bool {
         CALLBACKS.with_borrow_mut(|callbacks| callbacks.insert(self.key.0, wake));
         let waker = Waker::from(self.key.clone());
         let poll = catch_unwind(AssertUnwindSafe(|| self.future.as_mut().poll(&mut Context::from_waker(&waker))));
         match poll.unwrap_or_else(|panic| Poll::Ready(Err(panic_error(panic)))) {
-            Poll::Pending => JsValue::UNDEFINED,
-            Poll::Ready(Ok(value)) => Array::of1(&value).into(),
-            Poll::Ready(Err(error)) => Array::of2(&JsValue::UNDEFINED, &error_to_js(&error)).into(),
+            Poll::Pending => return false,
+            Poll::Ready(Ok(value)) => outcome.set(0, value),
+            Poll::Ready(Err(error)) => outcome.set(1, error_to_js(&error)),
         }
+        true
     }
 
     pub fn abort(&self) {

@@ -46,6 +46,7 @@ pub(super) struct State {
     pub read_only: bool,
     memory: Arc<Memory>,
     pub cache: Rc<Cache>,
+    narrowers: Rc<()>,
     pub files: Rc<Files>,
     pub listing: Listing,
     /// The directory's epochs when the listing was last read, and when files that it does not list were looked for.
@@ -81,6 +82,7 @@ impl Database {
             read_only: options.read_only,
             memory: Memory::new(options.memory_limit),
             cache: Rc::default(),
+            narrowers: Rc::default(),
             files: Files::new(directory, options.first_file.unwrap_or(last.map_or(1, |last| last + 1))),
             listing,
             listed_at: Cell::new(epoch),
@@ -105,7 +107,13 @@ impl Database {
 
     /// Makes the cache fit in what work has left of the memory limit.
     pub(crate) fn trim_cache(&self) {
-        self.0.cache.trim(self.memory().available().min(self.memory().limit() / 2));
+        let share = if Rc::strong_count(&self.0.narrowers) > 1 { 16 } else { 2 };
+        self.0.cache.trim(self.memory().available() / share);
+    }
+
+    /// Keeps the cache small while the value lives. Work that spills reads nothing twice, and needs the room.
+    pub(crate) fn narrow_cache(&self) -> Rc<()> {
+        self.0.narrowers.clone()
     }
 
     /// The bytes that are cached, unless opening the database anew would lose more than that.

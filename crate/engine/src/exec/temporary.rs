@@ -15,6 +15,7 @@ use crate::plan::{Plan, Scan};
 pub struct Temporary {
     chunks: ChunkWriter,
     rows: u64,
+    _narrow_cache: Rc<()>,
 }
 
 impl Temporary {
@@ -23,7 +24,7 @@ impl Temporary {
         // Its readers hold a chunk of each of many such files.
         chunks.chunk_bytes = context.database.memory().limit() / 256;
         types.iter().enumerate().for_each(|(column, ty)| chunks.file.add_column(Field::new(column.to_string(), *ty)));
-        Temporary { chunks, rows: 0 }
+        Temporary { chunks, rows: 0, _narrow_cache: context.database.narrow_cache() }
     }
 
     /// All of `rows`, as a table.

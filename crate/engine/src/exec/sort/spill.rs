@@ -28,7 +28,8 @@ struct Run {
 impl Run {
     async fn read(input: &mut Stream<Batch>, context: &Context) -> Result<Run> {
         let memory = context.database.memory();
-        let (budget, mut needed) = (RUN_BYTES.min(memory.share()), 0);
+        // The holes that the batches leave are too small for the columns that they are joined into.
+        let (budget, mut needed) = (RUN_BYTES.min(memory.share() / 3 * 2), 0);
         let mut run = Run { batches: Vec::new(), reservation: memory.reservation("the sort"), is_last: false };
         while needed <= budget {
             let Some(batch) = input.try_next().await? else { return Ok(Run { is_last: true, ..run }) };
@@ -76,14 +77,19 @@ async fn sort_from(
     };
     // Each with how many merges it has been through, which never rises along the list.
     let mut runs: Vec<(Rc<Table>, usize)> = Vec::new();
+    // Pages that were cached between two runs would lie where the next run's columns need room.
+    let narrow_cache = (!run.is_last).then(|| context.database.narrow_cache());
     loop {
         let sorted = full::sort(run.batches, run.reservation, types, keys, context).await?;
         match (run.is_last, runs.is_empty()) {
             (true, true) => return Ok(sorted),
-            (true, false) => {
+            (true, false) if runs.len() < FAN_IN / 4 => {
                 return Ok(merge::merge(read(&runs).into_iter().chain([context.in_order(sorted)]).collect(), keys));
             }
-            (false, _) => runs.push((spill(sorted).await?, 0)),
+            _ => runs.push((spill(sorted).await?, 0)),
+        }
+        if run.is_last {
+            return Ok(merge::merge(read(&runs), keys).inspect(move |_| _ = &narrow_cache).boxed_local());
         }
         while let Some(first) = runs.len().checked_sub(FAN_IN).filter(|&first| runs[first].1 == runs[runs.len() - 1].1)
         {

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { isolateWaits } from '../../scripts/isolate-waits.mjs';
 
@@ -10,4 +11,9 @@ const WAITER = Buffer.from('AGFzbQEAAAABBgFgAX8BfwMCAQAFBAEDAQEHBQEBZgAAChEBDwAg
 test('a local survives a wait, which in Node 20 it does not without the rewrite', async () => {
   const { instance } = await WebAssembly.instantiate(isolateWaits(WAITER));
   assert.equal(instance.exports.f(8), 8);
+});
+
+test('no export that runs the engine returns an object, which makes Node 20 abort when it deoptimises the caller', () => {
+  const signatures = readFileSync(new URL('../../web/generated/threads/engine_bg.wasm.d.ts', import.meta.url), 'utf8');
+  assert.deepEqual(signatures.match(/\w+(?=: \(.*\) => any;)/g), ['initThreadPool']);
 });
