@@ -10,7 +10,7 @@ use quern_engine::import::{ImportOptions, import_bytes};
 use quern_engine::{Call, Cursor, Database, DatabaseOptions, Switches};
 use quern_sql::Params;
 use quern_store::storage::Directory;
-use quern_store::{Code, Value};
+use quern_store::Value;
 use quern_wasm::{Folder, WorkerHost};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_test::{wasm_bindgen_test, wasm_bindgen_test_configure};

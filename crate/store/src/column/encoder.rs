@@ -85,7 +85,7 @@ impl ColumnEncoder {
     fn start(&mut self) -> Result<Stage> {
         let rows = self.pieces.rows();
         if matches!(self.physical, Physical::Text | Physical::Bytes) {
-            let interning = || Stage::Interning { interner: Interner::new(), ids: Vec::with_capacity(rows) };
+            let interning = || Stage::Interning { interner: Interner::default(), ids: Vec::with_capacity(rows) };
             return Ok(if self.purpose != Purpose::Records && self.repeats_enough() {
                 interning()
             } else {
@@ -132,7 +132,7 @@ impl ColumnEncoder {
 
     /// Estimates from a sample whether a dictionary is worth trying.
     fn repeats_enough(&self) -> bool {
-        let (mut interner, mut counts, mut sampled, mut as_before) = (Interner::new(), Vec::new(), 0, 0);
+        let (mut interner, mut counts, mut sampled, mut as_before) = (Interner::default(), Vec::new(), 0, 0);
         let pieces = &self.pieces;
         for row in sample_rows(pieces.rows(), pieces.rows_in(STEP_BYTES).min(4096)).filter(|&row| pieces.is_valid(row))
         {

@@ -54,11 +54,13 @@ pub struct Interner {
     values: StringsBuilder,
 }
 
-impl Interner {
-    pub fn new() -> Interner {
+impl Default for Interner {
+    fn default() -> Interner {
         Interner { slots: vec![0; 1 << 13], heads: Vec::new(), values: StringsBuilder::with_capacity(0, 0) }
     }
+}
 
+impl Interner {
     pub fn strings(&self) -> Strings<'_> {
         self.values.strings()
     }

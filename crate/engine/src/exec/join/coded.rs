@@ -90,7 +90,7 @@ pub async fn encode(build: Plan, shape: &mut Shape, context: &Context) -> Result
                 None => expr.as_pick().is_some_and(|(values, _)| is_small(values)),
             };
             if has_few {
-                shape.coded[place] = Some(Coded(Arc::new(Dictionary(Mutex::new(Interner::new())))));
+                shape.coded[place] = Some(Coded(Arc::new(Dictionary(Mutex::new(Interner::default())))));
                 shape.build_types[place] = Type::Integer;
             }
         }

@@ -64,6 +64,7 @@ pub fn morsels(
         let (loader, turns) =
             (Rc::new(Loader::new(Scan { filter: own, ..scan }, columns, cutoff, &context)), Rc::new(turns));
         let ahead = loader.chunks_ahead();
+        #[expect(clippy::async_yields_async, reason = "turns are taken in order, and loads then run side by side")]
         let queue = move |chunk: Rc<Chunk>| {
             let (turns, loader, common) = (turns.clone(), loader.clone(), common.clone());
             async move {

@@ -27,11 +27,14 @@ enum Place {
     Away,
 }
 
+/// Some conditions, and the rows that pass them.
+type Passing = (Vec<Expr>, Rc<[Selection]>);
+
 /// What is kept of a chunk until every query has passed it.
 #[derive(Default)]
 pub struct Visit {
     /// The rows that pass each list of conditions that has been tested.
-    pub passing: RefCell<Vec<(Vec<Expr>, Rc<[Selection]>)>>,
+    pub passing: RefCell<Vec<Passing>>,
     /// Holding the columns keeps their pages in the cache.
     pub held: RefCell<Vec<std::sync::Arc<quern_store::column::Column>>>,
 }
