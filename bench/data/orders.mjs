@@ -9,8 +9,8 @@ const REGIONS = 50;
 export const orders = {
   rows: 1_000_000,
   rowsBeside: (details) => Math.ceil(details / LINES_PER_ORDER),
-  columns: { oid: 'integer', cust: 'integer', region: 'text' },
-  lines: () => (n) => `${n},${scramble(n) % 100_000},region ${scramble(~n) % REGIONS}`,
+  columns: { oid: 'integer', cust: 'integer', region: 'integer' },
+  lines: () => (n) => `${n},${scramble(n) % 100_000},${scramble(~n) % REGIONS}`,
 };
 
 export const details = {
