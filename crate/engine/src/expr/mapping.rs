@@ -1,7 +1,7 @@
 //! Functions that a running query makes from rows it has read. They let a join become expressions over a scan.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
@@ -16,8 +16,7 @@ pub trait Mapping: Send + Sync {
 
     fn apply(&self, operands: &[ArrayRef], rows: usize) -> Result<ArrayRef>;
 
-    /// The values, if this only picks among them by position.
-    fn listed(&self) -> Option<&ArrayRef> {
+    fn as_pick(&self) -> Option<&Pick> {
         None
     }
 }
@@ -37,7 +36,27 @@ impl fmt::Debug for Mapped {
     }
 }
 
-struct Pick(ArrayRef);
+/// Picks among some values by position.
+pub struct Pick {
+    pub values: ArrayRef,
+    bounds: OnceLock<Option<(i64, i64)>>,
+}
+
+/// The least and the greatest value, if there are any and they are integers.
+pub fn integer_bounds(array: &ArrayRef) -> Option<(i64, i64)> {
+    let widen = |(least, most): (i64, i64), value: i64| (least.min(value), most.max(value));
+    let bounds = match array.as_primitive_opt::<Int64Type>()? {
+        values if values.null_count() == 0 => values.values().iter().copied().fold((i64::MAX, i64::MIN), widen),
+        values => values.iter().flatten().fold((i64::MAX, i64::MIN), widen),
+    };
+    (bounds.0 <= bounds.1).then_some(bounds)
+}
+
+impl Pick {
+    pub fn integer_bounds(&self) -> Option<(i64, i64)> {
+        *self.bounds.get_or_init(|| integer_bounds(&self.values))
+    }
+}
 
 impl Mapping for Pick {
     fn name(&self) -> &'static str {
@@ -50,7 +69,7 @@ impl Mapping for Pick {
             let picked = positions.values().iter().map(|&at| values[(at as usize).min(values.len() - 1)]);
             Arc::new(PrimitiveArray::<T>::new(picked.collect(), positions.nulls().cloned()))
         }
-        let (values, positions) = (&self.0, operands[0].as_primitive::<Int64Type>());
+        let (values, positions) = (&self.values, operands[0].as_primitive::<Int64Type>());
         // What lies under a null is arbitrary, so every position is held within the values.
         match (Physical::of(values), values.len(), values.null_count()) {
             (physical, 0, _) => Ok(Value::Null.repeat(physical, rows)),
@@ -63,8 +82,8 @@ impl Mapping for Pick {
         }
     }
 
-    fn listed(&self) -> Option<&ArrayRef> {
-        Some(&self.0)
+    fn as_pick(&self) -> Option<&Pick> {
+        Some(self)
     }
 }
 
@@ -75,12 +94,12 @@ impl Expr {
 
     /// The value at a position among `values`, or null if the position is.
     pub fn pick(values: ArrayRef, position: Expr, ty: Type) -> Expr {
-        Expr::map(Arc::new(Pick(values)), vec![position], ty)
+        Expr::map(Arc::new(Pick { values, bounds: OnceLock::new() }), vec![position], ty)
     }
 
     /// The values and the position of a [`Expr::pick`].
-    pub fn as_pick(&self) -> Option<(&ArrayRef, &Expr)> {
+    pub fn as_pick(&self) -> Option<(&Pick, &Expr)> {
         let Kind::Map(mapped, operands) = &self.kind else { return None };
-        mapped.0.listed().zip(operands.first())
+        mapped.0.as_pick().zip(operands.first())
     }
 }

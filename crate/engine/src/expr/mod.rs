@@ -24,7 +24,7 @@ pub use coerce::common_type;
 pub use functions::Function;
 pub(crate) use kernels::text::lower;
 pub use lists::array_of;
-pub use mapping::{Mapped, Mapping};
+pub use mapping::{Mapped, Mapping, Pick, integer_bounds};
 pub use pattern::Pattern;
 use quern_store::{Type, Value};
 

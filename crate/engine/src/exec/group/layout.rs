@@ -31,9 +31,11 @@ pub struct Layout {
 
 #[derive(Clone)]
 struct Digit {
-    /// A column of the table, or a position among the few values that a join picks from.
+    /// A column of the table, a position among the few values that a join picks from, or such a value if it is an integer.
     of: Expr,
     column: Option<Arc<Column>>,
+    /// The value of code 0, if there is no column.
+    least: i64,
     /// The codes, and one more if there may be nulls.
     radix: u64,
 }
@@ -50,17 +52,24 @@ impl PartialEq for Digit {
 fn spell(key: &Expr, source: &Source, uses_picks: bool, digits: &mut Vec<Digit>) -> Option<Expr> {
     let (mut key, mut is_coded) = (key.clone(), !key.is_volatile());
     replace(&mut key, &mut |part| {
-        if let Some((values, position)) =
-            part.as_pick().filter(|(values, _)| uses_picks && values.len() as u64 <= DIRECT_SLOTS)
-        {
-            let digit = intern(digits, Digit { of: position.clone(), column: None, radix: values.len() as u64 + 1 });
-            return Some(Expr::pick(values.clone(), Expr::column(digit, Type::Integer), part.ty));
+        if let Some((pick, position)) = part.as_pick().filter(|_| uses_picks) {
+            let values = &pick.values;
+            let (count, most_span) = (values.len() as u64, DIRECT_SLOTS.min(values.len() as u64 / 2));
+            if let Some((least, most)) = pick.integer_bounds().filter(|(least, most)| most.abs_diff(*least) < most_span)
+            {
+                let digit = Digit { of: part.clone(), column: None, least, radix: most.abs_diff(least) + 2 };
+                return Some(Expr::column(intern(digits, digit), part.ty));
+            }
+            if count <= DIRECT_SLOTS {
+                let digit = intern(digits, Digit { of: position.clone(), column: None, least: 0, radix: count + 1 });
+                return Some(Expr::pick(values.clone(), Expr::column(digit, Type::Integer), part.ty));
+            }
         }
         let column = source.column(as_column(part)?).clone();
         let top = column.domain().map(|domain| domain.top).filter(|&top| top < 1 << 31);
         is_coded &= top.is_some();
         let radix = top.unwrap_or(0) + 1 + u64::from(column.has_nulls());
-        Some(Expr::column(intern(digits, Digit { of: part.clone(), column: Some(column), radix }), part.ty))
+        Some(Expr::column(intern(digits, Digit { of: part.clone(), column: Some(column), least: 0, radix }), part.ty))
     });
     is_coded.then_some(key)
 }
@@ -128,11 +137,15 @@ impl Layout {
         selections: &'a [Selection],
         evaluated: &'a mut Vec<ArrayRef>,
     ) -> impl Iterator<Item = (u64, Vec<u32>)> + 'a {
-        self.digits.iter().map(move |Digit { column, radix, .. }| {
+        self.digits.iter().map(move |Digit { column, least, radix, .. }| {
             let Some(column) = column else {
                 let (positions, null) = (evaluated.remove(0), *radix as u32 - 1);
-                let mut codes: Vec<u32> =
-                    positions.as_primitive::<Int64Type>().values().iter().map(|&at| at as u32).collect();
+                let mut codes: Vec<u32> = positions
+                    .as_primitive::<Int64Type>()
+                    .values()
+                    .iter()
+                    .map(|at| at.wrapping_sub(*least) as u32)
+                    .collect();
                 positions
                     .nulls()
                     .iter()
@@ -172,7 +185,7 @@ impl Layout {
     /// All the keys of some groups, from their slots and their keys that were not late.
     pub fn keys(&self, mut slots: Vec<u64>, early: Vec<ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
         let mut columns = Vec::new();
-        for Digit { column, radix, .. } in self.digits.iter().rev() {
+        for Digit { column, least, radix, .. } in self.digits.iter().rev() {
             let domain = column.as_ref().and_then(|column| column.domain());
             let (count, mut codes) =
                 (domain.map_or(radix - 1, |domain| domain.top + 1), Vec::with_capacity(slots.len()));
@@ -182,7 +195,7 @@ impl Layout {
             codes.iter_mut().for_each(|code| *code = count.saturating_sub(1).min(*code));
             columns.push(match domain {
                 Some(domain) => domain.values(&codes, nulls)?,
-                None => Arc::new(Int64Array::new(codes.into_iter().map(|code| code as i64).collect(), nulls)),
+                None => Arc::new(Int64Array::new(codes.into_iter().map(|code| least + code as i64).collect(), nulls)),
             });
         }
         columns.reverse();

@@ -9,7 +9,6 @@ use super::accumulator::{Accumulator, Groups, Input};
 use super::grouper::{Grouper, Rows, Scratch};
 use super::layout::Layout;
 use super::shared::SharedGrouper;
-use crate::plan::Aggregate;
 
 /// With this many groups a thread asks whether its rows repeat at all.
 const TRIAL_GROUPS: usize = 1 << 13;
@@ -28,10 +27,10 @@ pub struct Local {
 
 enum Stage {
     Empty,
-    /// Indexed by slot. Which slots are in use is told by the counts: those of a `count(*)`, or else `own_counts`.
+    /// Indexed by slot. Which slots are in use is told by the counts: those of a `count(*)`, or else `marks`.
     Direct {
         accumulators: Vec<Accumulator>,
-        own_counts: Option<Accumulator>,
+        marks: Option<Vec<i64>>,
     },
     Hashed(Grouper),
 }
@@ -55,8 +54,8 @@ impl Local {
     }
 
     fn counts(&self) -> &[i64] {
-        let Stage::Direct { accumulators, own_counts } = &self.stage else { return &[] };
-        own_counts.as_ref().or_else(|| accumulators.get(self.row_counter()?)).map_or(&[], Accumulator::counts)
+        let Stage::Direct { accumulators, marks } = &self.stage else { return &[] };
+        marks.as_deref().or_else(|| Some(accumulators[self.row_counter()?].counts())).unwrap_or_default()
     }
 
     /// Whether more rows could add nothing: there is nothing to aggregate, and every slot has been seen.
@@ -70,11 +69,16 @@ impl Local {
     pub fn add_direct(&mut self, rows: Groups, inputs: &[(Groups, Input)]) -> Result<()> {
         if let Stage::Empty = self.stage {
             let slots = self.layout.direct_slots.expect("the layout is direct");
-            let own_counts = self.row_counter().is_none().then(|| Accumulator::new(&Aggregate::count_rows(), slots));
-            self.stage = Stage::Direct { accumulators: self.shared.spec.accumulators(slots), own_counts };
+            let marks = self.row_counter().is_none().then(|| vec![0; slots]);
+            self.stage = Stage::Direct { accumulators: self.shared.spec.accumulators(slots), marks };
         }
-        let Stage::Direct { accumulators, own_counts } = &mut self.stage else { unreachable!("the layout is direct") };
-        own_counts.iter_mut().try_for_each(|counts| counts.update(rows, &Input::default()))?;
+        let Stage::Direct { accumulators, marks } = &mut self.stage else { unreachable!("the layout is direct") };
+        // Unlike counting, marking does not wait for the row before when that is of the same group.
+        match (marks.as_deref_mut(), rows) {
+            (Some(marks), Groups::Listed { groups, .. }) => groups.iter().for_each(|&group| marks[group as usize] = 1),
+            (Some(marks), Groups::Single { group, rows }) => marks[group] |= i64::from(rows > 0),
+            (None, _) => {}
+        }
         accumulators
             .iter_mut()
             .zip(inputs)

@@ -14,7 +14,7 @@ use super::Shape;
 use crate::exec::pieces::pieces;
 use crate::exec::pipeline::{Context, Stream};
 use crate::exec::scan::chunks_in_question;
-use crate::expr::{Expr, Mapping};
+use crate::expr::{Expr, Mapping, Pick};
 use crate::plan::rewrite::as_column;
 use crate::plan::{Plan, Scan};
 use crate::runtime::lock;
@@ -44,7 +44,7 @@ impl Mapping for Dictionary {
 impl Coded {
     fn encode(&self, text: Expr) -> Result<Expr> {
         Ok(match text.as_pick() {
-            Some((values, position)) if is_small(values) => {
+            Some((Pick { values, .. }, position)) if is_small(values) => {
                 Expr::pick(self.0.apply(std::slice::from_ref(values), values.len())?, position.clone(), Type::Integer)
             }
             _ => Expr::map(self.0.clone(), vec![text], Type::Integer),
@@ -87,7 +87,7 @@ pub async fn encode(build: Plan, shape: &mut Shape, context: &Context) -> Result
         {
             let has_few = match as_column(expr) {
                 Some(column) => !scan.table.is_far() && has_few_values(scan, column, context).await?,
-                None => expr.as_pick().is_some_and(|(values, _)| is_small(values)),
+                None => expr.as_pick().is_some_and(|(pick, _)| is_small(&pick.values)),
             };
             if has_few {
                 shape.coded[place] = Some(Coded(Arc::new(Dictionary(Mutex::new(Interner::default())))));

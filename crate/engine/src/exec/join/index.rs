@@ -13,6 +13,7 @@ use quern_store::{Batch, Physical, Result};
 use crate::exec::keys::Keys;
 use crate::exec::pipeline::Context;
 use crate::expr::Mapping;
+use crate::expr::integer_bounds;
 
 const NONE: u32 = u32::MAX;
 /// Keys are laid out, and put in the table, this many at a time.
@@ -45,15 +46,6 @@ pub struct Indexed {
     pub bounds: Vec<Option<(i64, i64)>>,
     /// If some key repeats: for each row, the first with its key. A row that can match nothing is its own.
     pub firsts: Option<Vec<u32>>,
-}
-
-pub fn integer_bounds(array: &ArrayRef) -> Option<(i64, i64)> {
-    let widen = |(least, most): (i64, i64), value: i64| (least.min(value), most.max(value));
-    let bounds = match array.as_primitive_opt::<Int64Type>()? {
-        values if values.null_count() == 0 => values.values().iter().copied().fold((i64::MAX, i64::MIN), widen),
-        values => values.iter().flatten().fold((i64::MAX, i64::MIN), widen),
-    };
-    (bounds.0 <= bounds.1).then_some(bounds)
 }
 
 /// `probe_rows` is a guess at the look-ups to come.
@@ -154,7 +146,7 @@ async fn hashed(keys: Batch, valid: Option<NullBuffer>, context: &Context) -> Re
                     .map(|keys| keys.hashes.iter().filter(|&&hash| split(hash, count).0 == own).count())
                     .sum();
                 // A small table stays sparse, since a collision costs more than the cache that it would save.
-                table = vec![0u64; (2 * rows).max((8 * rows).min(1 << 14)) + 1];
+                table = vec![0u64; (2 * rows).max((8 * rows).min(1 << 17)) + 1];
             }
             let Some(piece) = keys.get(next) else { return Ok(Some(std::mem::take(&mut table))) };
             let (mut taken, mut length) = (vec![0u32; piece.hashes.len() + 1], 0);
