@@ -121,6 +121,8 @@ export class Table {
   /** The rows of the `k`th of `n` parts, counted from 1, a batch at a time. No part splits the rows of a key. */
   segment(k: number, n: number, options: SegmentOptions = {}): AsyncIterableIterator<Result> {
     checkOptions('segment', options, rules.SEGMENT);
+    if (![k, n].every(Number.isInteger))
+      throw new QuernError('argument', 'segment takes two whole numbers, as in segment(1, 4)');
     const { like, ...rest } = options;
     return this.#owner.stream(
       `from segment(${quoted(this.name)}, ?, ?${like ? `, ${quoted(like)}` : ''})`,

@@ -65,11 +65,15 @@ test("a listener hears of another process's write", async (t) => {
   assert.equal(await scalar(db, 'from t'), 7);
 });
 
-test('the temporary files of a killed process are removed', async (t) => {
+test('the temporary files of a stream that is left, or of a killed process, are removed', async (t) => {
   const { name, db } = await database(t);
   await db.import('t', { id: Int32Array.from({ length: 3_000_000 }, (_, row) => Math.imul(row, 2654435761)) });
   const before = readdirSync(name);
-  const script = `await db.stream("select id || ' padded to be wide' k, count(*) from t group by k").next();
+  const script = `const start = () => db.stream("select id || ' padded to be wide' k, count(*) from t group by k");
+    for await (const _ of start()) break;
+    const { readdirSync } = await import('node:fs');
+    while (readdirSync(process.argv[1]).length > ${before.length}) await new Promise((resolve) => setTimeout(resolve, 10));
+    await start().next();
     console.log('spilled'); setInterval(() => {}, 1000);`;
   const { lines, kill } = elsewhere(t, name, script);
   await once(lines, 'line');

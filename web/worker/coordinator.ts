@@ -103,9 +103,18 @@ export class Coordinator {
           this.#page.post({ kind: 'reply', id, error: sendError(error) });
         },
       )
-      .then(() => void this.#running.delete(id));
+      .then(() => {
+        this.#running.delete(id);
+        if (controller.signal.aborted) this.#removeUnusedFiles();
+      });
     this.#running.set(id, { method, controller, done });
   }
+
+  /** Such as the temporary files of an aborted query, or those of a table that another holder has replaced. */
+  readonly #removeUnusedFiles = () => {
+    const call = { id: --this.#lastOwnId, method: 'tables' } as const;
+    if (this.#opened) this.#run(call, (signal) => drive(this.#engine.tableNames(), signal));
+  };
 
   get #state() {
     if (!this.#opened) throw this.#failure;
@@ -223,10 +232,7 @@ export class Coordinator {
   async #open(settings: Settings, signal: AbortSignal): Promise<void> {
     const { name, readOnly, memoryLimit } = settings;
     const onChange = (tables: string[]) => this.#attention.listening && this.#page.post({ kind: 'change', tables });
-    const { signal: never } = new AbortController();
-    const onUnwanted = () =>
-      this.#opened &&
-      this.#run({ id: --this.#lastOwnId, method: 'tables' }, () => drive(this.#engine.tableNames(), never));
+    const onUnwanted = this.#removeUnusedFiles;
     let release: Release | undefined;
     const hold = async () => {
       const held = await this.#environment.storage.hold(name, !readOnly, { onChange, onUnwanted });

@@ -26,6 +26,12 @@ fn after_drop(expr: &mut Expr, dropped: usize) {
     renumber(expr, &|column| column - usize::from(column > dropped));
 }
 
+/// The attached tables that have a column of their parent's key, each with its place there.
+fn inheritors(table: &Rc<Table>, column: usize) -> Result<Vec<(Rc<Table>, usize)>> {
+    let Some(place) = table.order().columns.iter().position(|&key| key == column) else { return Ok(Vec::new()) };
+    Ok(table.children()?.into_iter().map(|child| (child.clone(), child.order().columns[place])).collect())
+}
+
 impl Alteration {
     fn check(&self, table: &Rc<Table>) -> Result<()> {
         let name = table.name();
@@ -35,7 +41,12 @@ impl Alteration {
         };
         match self {
             Alteration::AddColumn(field) => check_free(&field.name, None),
-            Alteration::RenameColumn(column, wanted) => check_free(wanted, Some(*column)),
+            Alteration::RenameColumn(column, wanted) => {
+                for (child, own) in inheritors(table, *column)? {
+                    Alteration::RenameColumn(own, wanted.clone()).check(&child)?;
+                }
+                check_free(wanted, Some(*column))
+            }
             Alteration::CreateIndex(definition) => definition.check(table),
             Alteration::DropColumn(column) => {
                 let uses = |index: &&Rc<Index>| {
@@ -73,7 +84,13 @@ impl Alteration {
         let call = chunks.call.clone();
         match self {
             Alteration::AddColumn(field) => chunks.file.add_column(field.clone()),
-            Alteration::RenameColumn(column, name) => chunks.file.rename_column(*column, name),
+            Alteration::RenameColumn(column, name) => {
+                chunks.file.rename_column(*column, name);
+                for (child, own) in inheritors(table, *column)? {
+                    chunks.file.select_table(child.snapshot.place());
+                    chunks.file.rename_column(own, name);
+                }
+            }
             Alteration::DropColumn(dropped) => {
                 let bytes = table.chunks(&|_| true, &call).await?.iter().map(|chunk| chunk.bytes_of([*dropped])).sum();
                 chunks.file.remove_column(*dropped, bytes);

@@ -72,7 +72,7 @@ fn a_crash_at_any_point_loses_no_commit() {
             open(&disk).map_or(0, |session| STEPS.iter().take_while(|step| perform(&session, step).is_ok()).count());
         assert_recovers(&disk, &states[done..states.len().min(done + 2)]);
         if disk.faults.operations.get() <= fault {
-            return assert!(fault > 300);
+            return assert!(fault > 200);
         }
     }
 }

@@ -17,7 +17,7 @@ const TABLES: [&str; 3] = [
 ];
 
 /// Each sums up all the rows of the operator under test.
-const QUERIES: [&str; 13] = [
+const QUERIES: [&str; 16] = [
     "select count(*), sum(n * length(s)), min(least) from (select s, count(*) as n, min(k) as least, avg(i) from a group by s)",
     "select count(distinct s), count(distinct k), count(distinct (i // 2)) from (from a limit 399999)",
     "select count(*), sum(i) from (select distinct i, s from a)",
@@ -26,6 +26,10 @@ const QUERIES: [&str; 13] = [
     "select count(*), sum(i) from a x anti join (select s, i as j from a) y on x.s = y.s and j < i",
     "select count(*), sum(i) from a x semi join (select skewed as j from a) y on j = x.i",
     "select count(*), sum(x.i), max(y.s) from (from a where i % 2 = 0) x join a y on x.i * 2 + 3 = y.skewed",
+    "select count(*), sum(x.i), sum(j), max(word) from a x left join
+        (select skewed, i as j, substr(s, 1, 6) as word from a where i % 4 > 0) y on x.i = y.skewed and j > x.i",
+    "select count(*), sum(x.i), sum(j) from a x full join (select skewed, i as j from a where i % 4 > 0) y on x.i = y.skewed",
+    "select count(*), sum(x.i), sum(y.i) from a x full join a y on nullif(x.skewed, 7) = nullif(y.skewed, 7)",
     "select count(*), sum(i), sum(j) from sorted left join other using (k)",
     "select count(*), sum(i), sum(j), count(k) from sorted full join other using (k)",
     "select count(*), sum(j) from other anti join sorted using (k)",

@@ -57,6 +57,32 @@ impl Shape {
         self.nulls_match.len()
     }
 
+    /// The same join with the probe as the build, and the expressions that make the build's rows its probe.
+    fn swapped(&self) -> Result<(Rc<Shape>, Vec<Expr>)> {
+        let decode = |(column, (&ty, coded)): (usize, (&Type, &Option<Coded>))| {
+            coded.as_ref().map_or(Ok(Expr::column(column, ty)), |coded| coded.decode(Expr::column(column, ty)))
+        };
+        let decoded = self.build_types.iter().zip(&self.coded).enumerate().map(decode).collect::<Result<Vec<_>>>()?;
+        let (probe_width, mut conditions, mut outputs) =
+            (self.probe_types.len(), self.conditions.clone(), self.outputs.clone());
+        let place = |column: usize| column.checked_sub(probe_width).unwrap_or(column + decoded.len());
+        conditions.iter_mut().chain(&mut outputs).for_each(|expr| renumber(expr, &place));
+        let shape = Shape {
+            nulls_match: self.nulls_match.clone(),
+            gives_pairs: self.gives_pairs,
+            probe_alone: self.build_alone,
+            build_alone: self.probe_alone,
+            is_total: false,
+            ordered_key: None,
+            probe_types: decoded.iter().map(|column| column.ty).collect(),
+            build_types: self.probe_types.clone(),
+            coded: vec![None; probe_width],
+            conditions,
+            outputs,
+        };
+        Ok((Rc::new(shape), decoded))
+    }
+
     /// Whether all that matters of the build is which keys it has.
     fn needs_only_keys(&self) -> bool {
         !self.gives_pairs && self.build_alone == Alone::None && self.conditions.is_empty()

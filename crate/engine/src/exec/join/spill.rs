@@ -24,13 +24,24 @@ type Sorted = (Batch, [u32; PARTITIONS + 1]);
 async fn partition(
     rows: Stream<Batch>,
     types: &[Type],
-    keys: usize,
+    nulls_match: &[bool],
     level: u32,
     context: &Context,
 ) -> Result<Partitioned> {
+    let nulls_match: Arc<[bool]> = nulls_match.into();
     let sort = move |batch: Batch| -> Job<Sorted> {
+        let nulls_match = nulls_match.clone();
         Box::new(move || {
-            let (order, starts) = partition_order(&Keys::of(&batch.columns[..keys], batch.rows).hashes, level);
+            let keys = &batch.columns[..nulls_match.len()];
+            let mut hashes = Keys::of(keys, batch.rows).hashes;
+            // Rows that can match nothing may go anywhere, and are often too many for one partition.
+            let strict = keys.iter().zip(&*nulls_match).filter(|(_, nulls_match)| !**nulls_match);
+            for nulls in strict.filter_map(|(key, _)| key.nulls()) {
+                (!nulls.inner())
+                    .set_indices()
+                    .for_each(|row| hashes[row] = (row as u32) << (level * PARTITIONS.ilog2()));
+            }
+            let (order, starts) = partition_order(&hashes, level);
             Ok((batch.pick(&order)?, starts))
         })
     };
@@ -67,15 +78,20 @@ pub async fn join(
     level: u32,
     context: Context,
 ) -> Result<Stream<Plan>> {
-    let build = partition(rows, &shape.build_types, shape.key_count(), level, &context).await?;
+    let build = partition(rows, &shape.build_types, &shape.nulls_match, level, &context).await?;
     let mut probe = probe.simplify()?;
     access::choose(&mut probe, &context).await?;
-    let probe = partition(batches(&probe, &context), &shape.probe_types, shape.key_count(), level, &context).await?;
-    let bundles = build.bundles(context.database.memory().share() / OVERHEAD);
+    let probe = partition(batches(&probe, &context), &shape.probe_types, &shape.nulls_match, level, &context).await?;
+    let most_bytes = context.database.memory().share() / OVERHEAD;
+    let (bundles, (swapped, decoded)) = (build.bundles(most_bytes), shape.swapped()?);
     let join = move |partitions: std::ops::Range<usize>| {
         let mut rows = build.read(partitions.clone());
         if shape.needs_only_keys() && partitions.len() == 1 {
             rows = Plan::Aggregate { keys: rows.columns(), input: Box::new(rows), aggregates: Vec::new() };
+        } else if build.bytes[partitions.start] > (most_bytes as u64).max(2 * probe.bytes[partitions.start]) {
+            // No split parts the rows of one key, but the other input often has few of them.
+            let few = batches(&probe.read(partitions), &context);
+            return in_blocks(swapped.clone(), rows.project(decoded.clone()), few, level + 1, context.clone());
         }
         in_blocks(shape.clone(), probe.read(partitions), batches(&rows, &context), level + 1, context.clone())
     };

@@ -47,7 +47,7 @@ pub fn sort_plan(input: &Plan, keys: &[SortKey], context: &Context) -> Stream<Wo
         let mut rows = batches(&input, &context);
         let first = Run::read(&mut rows, &context).await?;
         // Smaller ranges leave room for the sample's error, and for the end of one pass beside the start of the next.
-        let rows_each = first.batches.iter().map(|batch| batch.rows).sum::<usize>() / 3;
+        let rows_each = first.batches.iter().map(|batch| batch.rows).sum::<usize>() / 2;
         if !first.is_last
             && let Some(ranges) = passes::ranges(&input, &keys, rows_each, &context).await?
         {
