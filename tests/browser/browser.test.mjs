@@ -196,3 +196,15 @@ test('a trap on a pool thread restarts the engine', async (t) => {
     check.same([db.info.threads, await check.scalar(db, 'select count(distinct id) from t')], [2, 300_000]);
   });
 });
+
+test('a worker that one huge query has grown is replaced once it is idle', async (t) => {
+  const page = await start(t);
+  const grown = await page.evaluate(async () => {
+    await db.import('t', { id: new Int32Array(2_000_000) });
+    await db.sql("select repeat('x', 230) || id from t");
+    return (await db.usage()).memory;
+  });
+  await page.workers()[0].waitForEvent('close', { timeout: 60_000 });
+  assert.ok((await page.evaluate(() => db.usage())).memory < grown / 5);
+  assert.deepEqual(await keptRows(page), [{ id: 7 }]);
+});

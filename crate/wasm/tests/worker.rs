@@ -108,7 +108,7 @@ async fn the_pool_runs_jobs_and_survives_a_panic() {
     let panicked = on_pool(call.spawn(|| panic!("on thread {:?}", rayon::current_thread_index()))).await;
     std::panic::set_hook(hook);
     let error = panicked.unwrap_err();
-    assert_eq!(error.code(), Code::Internal);
+    assert_eq!(error.code(), quern_store::Code::Internal);
     assert!(error.message().contains("on thread Some(0)"), "{error}");
 
     assert_eq!(on_pool(call.spawn(|| Ok(rayon::current_thread_index()))).await.unwrap(), Some(0));
