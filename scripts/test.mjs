@@ -19,7 +19,7 @@ function testInWorker() {
     ...tools,
     ...cargoEnvironment('threads'),
     WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities,
-    WASM_BINDGEN_TEST_TIMEOUT: '120',
+    WASM_BINDGEN_TEST_TIMEOUT: '60',
   };
   const browser = ['--mode', 'no-install', '--headless', '--chrome', '--chromedriver', driver];
   const cargo = ['--locked', '--test', 'worker', '--features', 'test-pool', ...BUILD_STD];

@@ -21,19 +21,20 @@ fn host() -> Rc<WorkerHost> {
     Rc::new(WorkerHost::new(Function::new_with_args("callback", "setTimeout(callback)")))
 }
 
-/// The least that a folder must do. Its handles are closed after every task, as when another tab keeps asking.
+/// The least that a folder must do. It closes a handle at every third use, as when another tab keeps asking.
 async fn folder(name: &str) -> Folder {
     let body = "return navigator.storage.getDirectory().then(async (root) => {
         const folder = await root.getDirectoryHandle(name, { create: true });
         const file = (name, create) => {
-            let handle;
+            let [handle, opening, uses] = [undefined, undefined, 0];
             const close = () => { handle?.close(); handle = undefined; };
-            const reopen = async () => {
-                handle = await (await folder.getFileHandle(name, { create }).catch(() => {}))?.createSyncAccessHandle();
-                setTimeout(close);
+            const open = async () => {
+                handle ??= await (await folder.getFileHandle(name, { create }).catch(() => {}))?.createSyncAccessHandle();
+                opening = undefined;
                 return handle !== undefined;
             };
-            return { handle: () => handle, reopen, close };
+            const use = () => { if (handle && ++uses % 3 === 0) close(); return handle; };
+            return { handle: use, reopen: () => (opening ??= open()), close };
         };
         return { file, epoch: 0, list: () => Array.fromAsync(folder.keys()), remove: (name) => folder.removeEntry(name) };
     })";
@@ -48,7 +49,6 @@ async fn files_keep_what_was_written() {
 
     let file = directory.create("a").await.unwrap();
     file.write(3, b"hello").await.unwrap();
-    quern_engine::Host::pause(&*host()).await;
     file.flush().await.unwrap();
     drop(file);
 
