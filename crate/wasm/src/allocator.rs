@@ -5,6 +5,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::arch::wasm32::memory_size;
 use std::cell::Cell;
 use std::ptr::{copy_nonoverlapping, null_mut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use quern_engine::runtime::growth;
 
 /// Larger or more strictly aligned blocks are not kept.
 const LARGEST: usize = 256 << 10;
@@ -22,7 +26,7 @@ struct Lists {
 
 thread_local! {
     // A new thread allocates its own thread-local block before it has one. That call reads these lists from the unused
-    // far end of the first stack, finds zeros, and writes nothing.
+    // far end of the first stack, finds zeros, and leaves them so.
     static LISTS: Lists = const { Lists { heads: [const { Cell::new(null_mut()) }; CLASSES], bytes: Cell::new(0) } };
 }
 
@@ -44,10 +48,15 @@ fn class(layout: Layout) -> Option<(usize, Layout)> {
     Some((2 * (4 * shift + quarters - 12) + strict, block))
 }
 
-/// Runs a call of the standard allocator and, if memory had to grow for it, makes it grow some more.
+/// Runs calls of the standard allocator. It has a lock too, but a thread must catch up with any growth after it has waited.
 #[inline(never)]
-fn from_system(allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-    let (before, block) = (memory_size(0), allocate());
+fn with_system(calls: impl FnOnce() -> *mut u8) -> *mut u8 {
+    static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    while IS_TAKEN.swap(true, Acquire) {
+        std::hint::spin_loop();
+    }
+    growth::catch_up();
+    let (before, block) = (memory_size(0), calls());
     if memory_size(0) != before {
         // SAFETY: the layout is not empty, and the block is freed with it.
         unsafe {
@@ -56,7 +65,9 @@ fn from_system(allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
                 System.dealloc(spare, GROWTH);
             }
         }
+        growth::announce();
     }
+    IS_TAKEN.store(false, Release);
     block
 }
 
@@ -75,7 +86,7 @@ unsafe impl GlobalAlloc for Allocator {
             })
         });
         // SAFETY: neither layout is empty.
-        kept.unwrap_or_else(|| from_system(|| unsafe { System.alloc(class.map_or(layout, |(_, block)| block)) }))
+        kept.unwrap_or_else(|| with_system(|| unsafe { System.alloc(class.map_or(layout, |(_, block)| block)) }))
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
@@ -87,7 +98,12 @@ unsafe impl GlobalAlloc for Allocator {
                     pointer.cast::<*mut u8>().write(heads[index].replace(pointer));
                     bytes.set(bytes.get() + block.size());
                 }
-                class => System.dealloc(pointer, class.map_or(layout, |(_, block)| block)),
+                class => {
+                    _ = with_system(|| {
+                        System.dealloc(pointer, class.map_or(layout, |(_, block)| block));
+                        null_mut()
+                    })
+                }
             }
         })
     }
@@ -97,7 +113,7 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
             match (class(layout), class(wanted)) {
-                (None, None) => from_system(|| System.realloc(pointer, layout, size)),
+                (None, None) => with_system(|| System.realloc(pointer, layout, size)),
                 (old, new) if old == new => pointer,
                 _ => {
                     let moved = self.alloc(wanted);

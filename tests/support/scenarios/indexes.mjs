@@ -77,7 +77,7 @@ export default {
     await table.createIndex('a', { on: 'label', include: ['id'], where: 'bucket > 2' });
     await table.createIndex('b', { on: ['id', 'label'], kind: 'hash' });
     const { key, orderBy, layout, runs, indexes } = await table.describe();
-    same([key, orderBy, layout, runs], [[], ['bucket', 'id'], 'row', 1]);
+    same([key, orderBy, layout, runs], [[], ['bucket', 'id'], 'row', 2]);
     same(
       indexes.map((index) => ({ ...index, bytes: index.bytes > 0 })),
       [

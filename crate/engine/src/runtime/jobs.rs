@@ -41,9 +41,11 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue { jobs: VecDeque::new(), helpers: 
 
 /// Locks, even after a panic elsewhere: that panic fails its own call, and nothing of that call is used again.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    (0..LOCK_TRIES)
+    let guard = (0..LOCK_TRIES)
         .find_map(|_| mutex.try_lock().ok())
-        .unwrap_or_else(|| mutex.lock().unwrap_or_else(PoisonError::into_inner))
+        .unwrap_or_else(|| mutex.lock().unwrap_or_else(PoisonError::into_inner));
+    super::growth::catch_up();
+    guard
 }
 
 struct Outcome<T> {

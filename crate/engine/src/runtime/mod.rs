@@ -1,6 +1,7 @@
 //! How work shares the machine: the state of one call, the queue of jobs, and the memory budget.
 
 mod call;
+pub mod growth;
 mod jobs;
 mod memory;
 mod work;
