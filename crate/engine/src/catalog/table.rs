@@ -15,7 +15,7 @@ use crate::expr::Expr;
 use crate::{Call, suggest};
 
 /// The most chunks of a far file that are read at once.
-const CHUNKS_AT_ONCE: u64 = 12;
+const CHUNKS_AT_ONCE: u64 = 24;
 
 /// A table as it stood at one commit.
 #[derive(Clone)]

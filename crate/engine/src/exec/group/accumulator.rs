@@ -170,9 +170,12 @@ impl Accumulator {
         accumulator
     }
 
-    /// Empty unless this is a count.
-    pub fn counts(&self) -> &[i64] {
-        if let States::Count(counts) = &self.states { counts } else { &[] }
+    /// Marks the groups that have had a value.
+    pub fn mark_used(&self, marks: &mut [bool]) {
+        match &self.states {
+            States::Count(counts) => marks.iter_mut().zip(counts).for_each(|(mark, count)| *mark |= *count > 0),
+            _ => marks.iter_mut().zip(&self.seen).for_each(|(mark, seen)| *mark |= seen),
+        }
     }
 
     pub fn resize(&mut self, groups: usize) {

@@ -27,10 +27,10 @@ pub struct Local {
 
 enum Stage {
     Empty,
-    /// Indexed by slot. Which slots are in use is told by the counts: those of a `count(*)`, or else `marks`.
+    /// Indexed by slot. A slot is in use if it is marked, or an accumulator has a value for it.
     Direct {
         accumulators: Vec<Accumulator>,
-        marks: Option<Vec<i64>>,
+        marks: Vec<bool>,
     },
     Hashed(Grouper),
 }
@@ -49,35 +49,23 @@ impl Local {
         Ok(())
     }
 
-    fn row_counter(&self) -> Option<usize> {
-        self.shared.spec.aggregates.iter().position(|aggregate| aggregate.exprs().next().is_none())
-    }
-
-    fn counts(&self) -> &[i64] {
-        let Stage::Direct { accumulators, marks } = &self.stage else { return &[] };
-        marks.as_deref().or_else(|| Some(accumulators[self.row_counter()?].counts())).unwrap_or_default()
-    }
-
     /// Whether more rows could add nothing: there is nothing to aggregate, and every slot has been seen.
     pub fn is_saturated(&self) -> bool {
-        self.shared.spec.aggregates.is_empty()
-            && !self.counts().is_empty()
-            && self.counts().iter().all(|&count| count > 0)
+        matches!(&self.stage, Stage::Direct { accumulators, marks } if accumulators.is_empty() && !marks.contains(&false))
     }
 
     /// Adds rows to a direct layout. Each input comes with its own groups, as it may already be partly combined.
     pub fn add_direct(&mut self, rows: Groups, inputs: &[(Groups, Input)]) -> Result<()> {
         if let Stage::Empty = self.stage {
             let slots = self.layout.direct_slots.expect("the layout is direct");
-            let marks = self.row_counter().is_none().then(|| vec![0; slots]);
-            self.stage = Stage::Direct { accumulators: self.shared.spec.accumulators(slots), marks };
+            self.stage =
+                Stage::Direct { accumulators: self.shared.spec.accumulators(slots), marks: vec![false; slots] };
         }
         let Stage::Direct { accumulators, marks } = &mut self.stage else { unreachable!("the layout is direct") };
-        // Unlike counting, marking does not wait for the row before when that is of the same group.
-        match (marks.as_deref_mut(), rows) {
-            (Some(marks), Groups::Listed { groups, .. }) => groups.iter().for_each(|&group| marks[group as usize] = 1),
-            (Some(marks), Groups::Single { group, rows }) => marks[group] |= i64::from(rows > 0),
-            (None, _) => {}
+        match rows {
+            Groups::Listed { .. } if inputs.iter().any(|(_, input)| input.valid.is_none()) => {}
+            Groups::Listed { groups, .. } => groups.iter().for_each(|&group| marks[group as usize] = true),
+            Groups::Single { group, rows } => marks[group] |= rows > 0,
         }
         accumulators
             .iter_mut()
@@ -106,11 +94,11 @@ impl Local {
 
     pub fn flush(&mut self) -> Result<()> {
         let spec = &self.shared.spec;
-        let used: Vec<u32> =
-            self.counts().iter().zip(0..).filter(|(count, _)| **count > 0).map(|(_, slot)| slot).collect();
         let rows = match std::mem::replace(&mut self.stage, Stage::Empty) {
             Stage::Empty => return Ok(()),
-            Stage::Direct { accumulators, .. } => {
+            Stage::Direct { accumulators, mut marks } => {
+                accumulators.iter().for_each(|accumulator| accumulator.mark_used(&mut marks));
+                let used: Vec<u32> = marks.iter().zip(0..).filter(|(mark, _)| **mark).map(|(_, slot)| slot).collect();
                 let keys = self.layout.keys(used.iter().map(|&slot| slot.into()).collect(), Vec::new(), used.len())?;
                 Rows { keys, inputs: spec.partials(&accumulators, &used)?, count: used.len() }
             }

@@ -47,6 +47,8 @@ pub async fn join(block: Block, shape: Rc<Shape>, probe: Plan, context: Context)
     }
     let (reservation, probe_width) = (Arc::new(block.reservation), shape.probe_types.len());
     let keys: Vec<Expr> = (0..shape.key_count()).map(|key| Expr::column(key, shape.probe_types[key])).collect();
+    // A key of several columns is looked up row by row, and as a filter and a projection would be looked up twice.
+    let looks_up_once = keys.len() > 1 && shape.gives_pairs && drops_misses && shape.build_types.len() > keys.len();
     let (mut first_match, mut firsts, mut filter) = (None, None, Vec::new());
     if !keys.is_empty() {
         let (own, probe_rows) = (Batch::new(rows.columns[..keys.len()].to_vec(), rows.rows), probe.estimated_rows());
@@ -54,7 +56,11 @@ pub async fn join(block: Block, shape: Rc<Shape>, probe: Plan, context: Context)
         let lookup = Expr::map(Arc::new(Held(indexed.index.clone(), reservation.clone())), keys.clone(), Type::Integer);
         if drops_misses {
             let is_exact = narrow(&keys, &own, &indexed, &shape, probe_rows, &mut filter)?;
-            filter.extend((!is_exact && !shape.is_total).then(|| lookup.clone().is_null().negate()).transpose()?);
+            filter.extend(
+                (!is_exact && !shape.is_total && !looks_up_once)
+                    .then(|| lookup.clone().is_null().negate())
+                    .transpose()?,
+            );
         }
         (first_match, firsts) = (Some(lookup), indexed.firsts);
     }
@@ -72,8 +78,9 @@ pub async fn join(block: Block, shape: Rc<Shape>, probe: Plan, context: Context)
         exprs.iter_mut().for_each(|expr| inline(expr, columns));
         exprs
     };
-    let is_plain =
-        shape.build_alone == Alone::None && (shape.probe_alone == Alone::None || shape.conditions.is_empty());
+    let is_plain = !looks_up_once
+        && shape.build_alone == Alone::None
+        && (shape.probe_alone == Alone::None || shape.conditions.is_empty());
     if let Some(row) = first_match.clone().filter(|_| is_plain && (firsts.is_none() || shape.needs_only_keys())) {
         filter.extend((!shape.gives_pairs && !drops_misses).then(|| row.clone().is_null()));
         let columns = pair(row)?;
