@@ -207,6 +207,8 @@ export class Connection {
   #restart(reason?: unknown): void {
     this.#stop(reason);
     if (this.#ended) return;
+    // The new worker tries for its threads afresh.
+    this.#info = Object.freeze({ ...this.#info, threads: this.#choices.threads });
     // If this fails, every later call is told why.
     this.open().catch(() => {});
     this.onRestart();
