@@ -37,6 +37,10 @@ interface Running {
 /** The reads that are often over at their first poll. The engine has a method of each name, with these arguments. */
 const SHORT_READS: readonly Method[] = ['sql', 'find', 'findMany'];
 
+/** After a trap on any thread, the bindings refuse every call with this message. */
+const isTrap = (error: unknown) =>
+  error instanceof WebAssembly.RuntimeError || messageOf(error) === 'Module terminated';
+
 const ignore = () => {};
 const everyTable = () => true;
 /** A write to a table may change those that are attached to it, whose names begin with its own. */
@@ -99,7 +103,7 @@ export class Coordinator {
       .then(
         (value) => this.#page.post({ kind: 'reply', id, value }),
         (error) => {
-          if (error instanceof WebAssembly.RuntimeError) throw error;
+          if (isTrap(error)) throw error;
           this.#page.post({ kind: 'reply', id, error: sendError(error) });
         },
       )
