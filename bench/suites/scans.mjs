@@ -1,6 +1,6 @@
 // Filters, groupings and sorts on one table.
 
-import { COI_MEMORY, EH_MEMORY, EH_OPFS, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
+import { DUCKDB_MODES, EH_MEMORY, EH_OPFS, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
 import { QUERIES } from '../queries/index.mjs';
 import {
   best,
@@ -16,8 +16,7 @@ import {
 import { measureQueries, workOf } from '../timing.mjs';
 
 const SINGLE_PEERS = [EH_MEMORY, EH_OPFS];
-const PEERS = [...SINGLE_PEERS, COI_MEMORY];
-const MODES = [QUERN, QUERN_SINGLE, ...PEERS];
+const MODES = [QUERN, QUERN_SINGLE, ...DUCKDB_MODES];
 
 /** What wasm needs on two threads to filter and sum one column of plain 32-bit integers: 0.9 ms for 10 million. */
 const LIMIT_MS_PER_ROW = 0.9 / 10e6;
@@ -41,8 +40,8 @@ function reportTable(results, table, queries) {
     const ratio = (mode, peers, run) => best(peers.map((peer) => of(peer)?.[run])) / of(mode)?.[run];
     return {
       cells: [query.name, count(MODES.map(of).find(Boolean)?.rows), ...MODES.map(of).map(warmAndFirst)],
-      warm: ratio(QUERN, PEERS, 'warm'),
-      first: ratio(QUERN, PEERS, 'first'),
+      warm: ratio(QUERN, DUCKDB_MODES, 'warm'),
+      first: ratio(QUERN, DUCKDB_MODES, 'first'),
       single: ratio(QUERN_SINGLE, SINGLE_PEERS, 'warm'),
       distance: of(QUERN)?.warm / (LIMIT_MS_PER_ROW * table.rows),
     };

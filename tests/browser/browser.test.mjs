@@ -1,24 +1,15 @@
 // What only a browser has: OPFS and its quota, tabs, picked files, and workers that can die.
 
 import assert from 'node:assert/strict';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, before, test } from 'node:test';
-import { launch } from '../support/browser.mjs';
-import { installApp, openPage } from '../support/package.mjs';
+import { test } from 'node:test';
+import { openPage } from '../support/package.mjs';
 import { numbersCsv } from '../support/scenarios/check.mjs';
 import { serve } from '../support/server.mjs';
+import { sendWithPrelude, startApp } from './app.mjs';
 
-let app;
-let browser;
-before(async () => {
-  app = installApp();
-  browser = await launch();
-});
-after(async () => {
-  await browser.close();
-  app.remove();
-});
+const { app, browser } = await startApp();
 
 /** A page on an origin of its own, with the database open as `db` and a table `kept` of one row. */
 async function start(t, { context = browser.context, handle, isolated = true } = {}) {
@@ -183,8 +174,7 @@ test('a trap on a pool thread restarts the engine', async (t) => {
   let loads = 0;
   const handle = (request, response) => {
     if (!request.url.endsWith('worker.js') || ++loads !== 2) return false;
-    const script = readFileSync(join(app.folder, request.url), 'utf8');
-    return Boolean(response.setHeader('content-type', 'text/javascript').end(`{${sabotage}}${script}`));
+    return sendWithPrelude(app, request, response, sabotage);
   };
   const server = await serve({ mounts: { '/': app.folder }, isolated: true, handle });
   const page = await openPage(browser.context, `${server.url}/plain.html`);

@@ -1,31 +1,19 @@
 // Several tabs on one database, and start-ups that go wrong.
 
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { after, before, test } from 'node:test';
-import { launch } from '../support/browser.mjs';
+import { test } from 'node:test';
 import { killTabs } from '../support/kills.mjs';
-import { installApp, openPage } from '../support/package.mjs';
+import { openPage } from '../support/package.mjs';
 import { serve } from '../support/server.mjs';
+import { sendWithPrelude, startApp } from './app.mjs';
 
-let app;
-let browser;
-before(async () => {
-  app = installApp();
-  browser = await launch();
-});
-after(async () => {
-  await browser.close();
-  app.remove();
-});
+const { app, browser } = await startApp();
 
 /** The address of a page on an origin of its own. `prelude` gives code that runs first in each worker. */
 async function origin(t, prelude) {
   const handle = (request, response) => {
     if (!prelude || !request.url.endsWith('worker.js')) return false;
-    const script = readFileSync(join(app.folder, request.url), 'utf8');
-    return Boolean(response.setHeader('content-type', 'text/javascript').end(`{${prelude()}}${script}`));
+    return sendWithPrelude(app, request, response, prelude());
   };
   const server = await serve({ mounts: { '/': app.folder }, isolated: true, handle });
   t.after(server.close);

@@ -1,7 +1,9 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { after } from 'node:test';
 import { DuckDBInstance } from '@duckdb/node-api';
+import { open } from 'quern';
 
 /** The seeds to run: those of QUERN_SEEDS, such as 100-140, or else the first `count`. */
 export function seeds(count) {
@@ -11,6 +13,16 @@ export function seeds(count) {
 
 export async function connectDuckDb() {
   return (await DuckDBInstance.create(':memory:', { threads: '1' })).connect();
+}
+
+/** Both engines in memory, until the tests of the calling file are over. */
+export async function startEngines() {
+  const [quern, duckdb] = [await open({ storage: 'memory' }), await connectDuckDb()];
+  after(async () => {
+    await quern.close();
+    duckdb.closeSync();
+  });
+  return { quern, duckdb };
 }
 
 export const typesOf = (columns) => Object.fromEntries(columns.map(({ name, type }) => [name, type]));

@@ -1,10 +1,9 @@
 // Random joins and changes of random tables give DuckDB's answers, however the tables are ordered, indexed or zoned.
 
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
-import { open } from 'quern';
+import { test } from 'node:test';
 import { askDuckDb, askQuern, difference } from './answers.mjs';
-import { connectDuckDb, loadDuckDb, seeds, typesOf } from './engines.mjs';
+import { loadDuckDb, seeds, startEngines, typesOf } from './engines.mjs';
 import { Expressions } from './expressions.mjs';
 import { Random } from './random.mjs';
 import { randomTable, toCsv } from './tables.mjs';
@@ -25,17 +24,7 @@ const KINDS = ['', '', 'left', 'right', 'full', 'semi', 'anti'];
 const FEW_PAIRS = 3e6;
 const SWITCHES = [{ pruning: false }, { threads: false }, { indexes: 'always' }, { indexes: false }];
 
-let quern, duckdb;
-
-before(async () => {
-  quern = await open({ storage: 'memory' });
-  duckdb = await connectDuckDb();
-});
-
-after(async () => {
-  await quern.close();
-  duckdb.closeSync();
-});
+const { quern, duckdb } = await startEngines();
 
 async function load(random, name, rows) {
   const columns = randomTable(random, rows);

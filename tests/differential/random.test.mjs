@@ -2,10 +2,9 @@
 // QUERN_SEEDS (such as 100-140) and QUERN_QUERIES (for each seed) make a longer run.
 
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
-import { open } from 'quern';
+import { test } from 'node:test';
 import { askDuckDb, askQuern, difference } from './answers.mjs';
-import { connectDuckDb, loadDuckDb, seeds, typesOf } from './engines.mjs';
+import { loadDuckDb, seeds, startEngines, typesOf } from './engines.mjs';
 import { randomQuery } from './queries.mjs';
 import { Random } from './random.mjs';
 import { randomTable, toCsv } from './tables.mjs';
@@ -23,17 +22,7 @@ const TABLES = [
 ];
 const SWITCHES = [{ pruning: false }, { threads: false }, { pruning: false, threads: false }];
 
-let quern, duckdb;
-
-before(async () => {
-  quern = await open({ storage: 'memory' });
-  duckdb = await connectDuckDb();
-});
-
-after(async () => {
-  await quern.close();
-  duckdb.closeSync();
-});
+const { quern, duckdb } = await startEngines();
 
 async function load(columns, parts) {
   const rows = [...columns[0].cells.keys()];
