@@ -16,6 +16,8 @@ const { quick, only } = parseArgs({ options: { quick: { type: 'boolean' }, only:
 if (only && !VARIANTS.includes(only)) fail(`--only takes ${VARIANTS.join(' or ')}`);
 
 const DIST = join(ROOT, 'dist');
+/** The ends of the names of each variant's files in dist/, and where they are made. */
+const MODULES = { '.wasm': 'engine_bg.wasm', '-spl.wasm': 'spl.wasm' };
 const generated = (variant, file = '') => join(ROOT, 'web/generated', variant, file);
 
 async function buildEngine(variant, tools) {
@@ -38,9 +40,13 @@ async function buildEngine(variant, tools) {
   if (variant === 'threads' && !readFileSync(generated(variant, 'engine.js'), 'utf8').includes('shared:true')) {
     throw new Error('The threaded engine was built without shared memory.');
   }
-  const wasm = generated(variant, 'engine_bg.wasm');
-  if (!quick) await runBeside('wasm-opt', ['-O3', wasm, '-o', wasm], { env });
-  if (variant === 'threads') writeFileSync(wasm, isolateWaits(readFileSync(wasm)));
+  const modules = Object.values(MODULES).map((file) => generated(variant, file));
+  await runBeside('cargo', ['run', '--quiet', '--locked', '-p', 'quern-split', '--', ...modules], { env: tools });
+  for (const wasm of modules) {
+    // In the order of their names, functions that are alike lie together, and compress by a twentieth more.
+    if (!quick) await runBeside('wasm-opt', ['-O3', '--reorder-functions-by-name', wasm, '-o', wasm], { env });
+    if (variant === 'threads') writeFileSync(wasm, isolateWaits(readFileSync(wasm)));
+  }
   writeFileSync(stampFile, stamp);
 }
 
@@ -75,8 +81,10 @@ mkdirSync(DIST, { recursive: true });
 const outcomes = await Promise.allSettled((only ? [only] : VARIANTS).map((variant) => buildEngine(variant, tools)));
 for (const { reason } of outcomes) if (reason) fail(reason.message);
 for (const variant of VARIANTS) {
-  const wasm = generated(variant, 'engine_bg.wasm');
-  if (existsSync(wasm)) copyFileSync(wasm, join(DIST, `quern-${variant}.wasm`));
+  for (const [end, file] of Object.entries(MODULES)) {
+    const wasm = generated(variant, file);
+    if (existsSync(wasm)) copyFileSync(wasm, join(DIST, `quern-${variant}${end}`));
+  }
 }
 await bundle();
 rmSync(join(DIST, 'types'), { recursive: true, force: true });

@@ -59,7 +59,7 @@ export function isolateWaits(original) {
     }
     code.body[at + 2] = 2;
   }
-  if (waits.length === 0) throw new Error('The threaded engine has no waits, which cannot be right.');
+  if (waits.length === 0) return original;
 
   // A call takes no more bytes than the wait, so no function changes its length.
   const type = append(types, WAIT_TYPE);

@@ -11,8 +11,12 @@ const link = (...args) => args.map((arg) => `-Clink-arg=${arg}`);
 const UNWIND = ['-Cpanic=unwind', ...link(`-zstack-size=${4 << 20}`)];
 // Most of the engine is not kernels, and inlining it at the usual threshold only lengthens the download. What is marked
 // `#[inline]`, iterators and closures among it, has a threshold of its own.
-const SMALL = ['-Cllvm-args=-inline-threshold=40', '-Cllvm-args=-inlinehint-threshold=325', '-Zlocation-detail=none'];
-const COMMON = [...UNWIND, ...SMALL];
+const INLINING = ['-Cllvm-args=-inline-threshold=40', '-Cllvm-args=-inlinehint-threshold=325'];
+// Without shared generics, each crate that awaits an `async fn` has a copy of it.
+const SMALL = [...INLINING, '-Zlocation-detail=none', '-Zshare-generics=y'];
+// crate/split tells SPL's functions by their names, so those must have their type arguments and be no other's.
+const NAMED = ['-Csymbol-mangling-version=v0', '-Zmerge-functions=disabled'];
+const COMMON = [...UNWIND, ...SMALL, ...NAMED];
 
 const FLAGS = {
   single: ['-Ctarget-feature=+simd128', ...COMMON],

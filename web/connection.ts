@@ -23,6 +23,9 @@ const WRITES: readonly Method[] = [
   'detach',
   'drop',
   'statement',
+  'splStatement',
+  'writeFile',
+  'removeFile',
   'createIndex',
   'dropIndex',
   'delete',
@@ -30,7 +33,8 @@ const WRITES: readonly Method[] = [
   'compact',
 ];
 
-type Choices = Omit<Settings, 'module' | 'alarm'>;
+type Code = 'module' | 'splModule';
+type Choices = Omit<Settings, Code | 'alarm'>;
 
 export class Connection {
   /** Repeats, on a new worker, what the old one knew and storage does not hold. */
@@ -39,7 +43,7 @@ export class Connection {
 
   readonly #spawn: () => Thread<ToWorker, ToPage>;
   readonly #choices: Choices;
-  readonly #module: Callback;
+  readonly #code: Pick<Settings, Code>;
   readonly #pending = new Map<number, Pending>();
   readonly #callbacks = new Map<Callback, (value: never) => unknown>();
   #info: Info;
@@ -51,10 +55,14 @@ export class Connection {
   #ended?: unknown;
   #closing?: Promise<void>;
 
-  constructor(spawn: () => Thread<ToWorker, ToPage>, compile: (variant: Variant) => unknown, choices: Choices) {
+  constructor(
+    spawn: () => Thread<ToWorker, ToPage>,
+    load: Record<Code, (variant: Variant) => unknown>,
+    choices: Choices,
+  ) {
     this.#spawn = spawn;
     this.#choices = choices;
-    this.#module = this.register(compile);
+    this.#code = { module: this.register(load.module), splModule: this.register(load.splModule) };
     this.#info = Object.freeze({ threads: choices.threads, storage: choices.storage });
   }
 
@@ -67,7 +75,7 @@ export class Connection {
     try {
       const alarm = `quern/${crypto.getRandomValues(new Uint32Array(4)).join('-')}`;
       this.#start(alarm);
-      await this.call('open', [{ ...this.#choices, module: this.#module, alarm }], { signal });
+      await this.call('open', [{ ...this.#choices, ...this.#code, alarm }], { signal });
       this.#isOpen = true;
     } catch (error) {
       const reason = signal?.aborted ? signal.reason : asQuernError(error, 'unsupported', 'could not start a worker');

@@ -1,9 +1,10 @@
 import type { Connection } from './connection.js';
 import { QuernError } from './errors.js';
 import { Feed } from './feed.js';
+import { Files } from './files.js';
 import * as rules from './options.js';
-import { checkOptions, checkText, nameList, refuseOptions, tableName } from './options.js';
-import type { ImportSettings, Methods, Query } from './protocol.js';
+import { checkOptions, checkText, isPlainObject, nameList, refuseOptions, tableName } from './options.js';
+import type { ExportSettings, ImportSettings, Methods, Query } from './protocol.js';
 import { Result } from './result.js';
 import { Scope } from './scope.js';
 import { attachedSource, importSource } from './sources.js';
@@ -21,22 +22,29 @@ import type {
   Info,
   Params,
   QueryOptions,
+  ScriptOptions,
   Source,
   Usage,
+  Value,
 } from './types.js';
+import { anyReader } from './values/any.js';
 import { encodeParams } from './values/encode.js';
 import type { PackedResult } from './values/packed.js';
 
 /** SQL without one of these words cannot write. Whether the rest does is for the engine to say. */
 const MAY_WRITE = /\b(?:create|insert|update|delete|truncate|alter|drop)\b/i;
 
+/** The same for a script, in which a macro, `eval` or `call` can bring in any word. */
+const SCRIPT_MAY_WRITE =
+  /\b(?:append|update|delete|create|index(?!@[023]\s*\()|reset|export|write|movefile|attach|eval|call)\s*[(@]|\$\{/;
+
 /** Names match whatever the case of their ASCII letters. */
 const nameKey = (name: string) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 function toQuery(call: string, text: string, params: Params | undefined, options: QueryOptions): Query {
-  checkOptions(call, options, rules.QUERY);
+  checkOptions(call, options, call === 'spl' ? rules.SCRIPT : rules.QUERY);
   const { pruning, threads, indexes = true } = options;
-  const query: Query = { text: checkText('the SQL', text), ...encodeParams(params) };
+  const query: Query = { text: checkText(call === 'spl' ? 'the script' : 'the SQL', text), ...encodeParams(params) };
   // Even a member that is undefined takes time to send.
   if (pruning === false) query.pruning = false;
   if (threads === false) query.threads = false;
@@ -46,6 +54,7 @@ function toQuery(call: string, text: string, params: Params | undefined, options
 
 /** An open database. A call sees every write called before it, awaited or not. */
 export class Database {
+  readonly files: Files;
   readonly #connection: Connection;
   readonly #postsBlobs: boolean;
   readonly #owner: Owner;
@@ -55,6 +64,9 @@ export class Database {
   constructor(connection: Connection, postsBlobs: boolean) {
     this.#connection = connection;
     this.#postsBlobs = postsBlobs;
+    this.files = new Files(connection, postsBlobs, (text, signal) =>
+      this.#download({ text, isTable: true }, { format: 'file' }, { signal }),
+    );
     this.#owner = {
       connection,
       import: (...args) => this.#import(...args),
@@ -77,6 +89,17 @@ export class Database {
     const query = toQuery('sql', text, params, options);
     const packed = await this.#connection.call(MAY_WRITE.test(text) ? 'statement' : 'sql', [query], options);
     return new Result(packed, performance.now() - started);
+  }
+
+  /** Runs an SPL script and gives its value. A table, or a cursor's rows, comes as a result. */
+  async spl<T = Result | Value>(script: string, options: ScriptOptions = {}): Promise<T> {
+    const started = performance.now();
+    const query = toQuery('spl', script, isPlainObject(options?.params) ? options.params : undefined, options);
+    const method = SCRIPT_MAY_WRITE.test(script) ? 'splStatement' : 'spl';
+    const value = await this.#connection.call(method, [query, options.timeZone], options);
+    return (
+      value instanceof Uint8Array ? anyReader(value, options)(0) : new Result(value, performance.now() - started)
+    ) as T;
   }
 
   /** Runs queries on one state of the database, and in one pass over each table. */
@@ -134,7 +157,7 @@ export class Database {
     return this.#import(table, source, options, { mode: 'import' });
   }
 
-  /** Reads a `.qtx` file in place as a table, until `detach` or `close`. */
+  /** Makes a `.qtx`, `.btx` or text file a table without storing it, until `detach` or `close`. */
   async attach(table: string, source: AttachSource, options: AttachOptions = {}): Promise<Attached> {
     checkOptions('attach', options, rules.ATTACH);
     const key = nameKey(tableName(table));
@@ -184,8 +207,12 @@ export class Database {
       typeof what === 'string'
         ? { text: tableName(what), isTable: true }
         : toQuery('export', what.sql, what.params, {});
+    return this.#download(query, { format, ...csv }, { signal, onProgress });
+  }
+
+  async #download(query: Query, settings: ExportSettings, { signal, onProgress }: ExportOptions) {
     const feed = new Feed<Uint8Array<ArrayBuffer>>(this.#connection, signal, (push, manner) =>
-      this.#connection.call('export', [query, { format, ...csv }, push], manner),
+      this.#connection.call('export', [query, settings, push], manner),
     );
     // Waiting for the first piece makes a wrong name or query fail here, and not in whatever reads the stream.
     let first = await feed.next();
@@ -203,7 +230,7 @@ export class Database {
         throw error;
       }
     };
-    return new ReadableStream({ pull, cancel: () => feed.cancel() }, { highWaterMark: 0 });
+    return new ReadableStream<Uint8Array<ArrayBuffer>>({ pull, cancel: () => feed.cancel() }, { highWaterMark: 0 });
   }
 
   /** Waits for the calls already made, ends open streams, and lets go of the database. */

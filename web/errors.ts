@@ -19,6 +19,7 @@ export type ErrorCode =
   | 'busy'
   | 'memory'
   | 'limit'
+  | 'script'
   | 'aborted'
   | 'closed'
   | 'internal';
@@ -26,6 +27,8 @@ export type ErrorCode =
 /** Where in the input an error lies. Lines and columns count from 1. */
 export interface Place {
   file?: string;
+  /** Of a script, such as `B3`. */
+  cell?: string;
   line?: number;
   column?: number;
 }
@@ -34,13 +37,15 @@ export class QuernError extends Error {
   override readonly name = 'QuernError';
   readonly code: ErrorCode;
   declare readonly file?: string;
+  declare readonly cell?: string;
   declare readonly line?: number;
   declare readonly column?: number;
 
-  constructor(code: ErrorCode, message: string, { file, line, column, cause }: Place & { cause?: unknown } = {}) {
+  constructor(code: ErrorCode, message: string, { file, cell, line, column, cause }: Place & { cause?: unknown } = {}) {
     super(message, cause === undefined ? undefined : { cause });
     this.code = code;
     if (file !== undefined) this.file = file;
+    if (cell !== undefined) this.cell = cell;
     if (line !== undefined) this.line = line;
     if (column !== undefined) this.column = column;
   }
@@ -53,8 +58,12 @@ export interface SentError extends Place {
 }
 
 export function sendError(error: unknown): SentError {
-  const { code, message, file, line, column } = asQuernError(error, 'internal', 'a fault in Quern stopped this call');
-  return { code, message, file, line, column };
+  const { code, message, file, cell, line, column } = asQuernError(
+    error,
+    'internal',
+    'a fault in Quern stopped this call',
+  );
+  return { code, message, file, cell, line, column };
 }
 
 export function receiveError(sent: SentError): QuernError {

@@ -38,7 +38,8 @@ export async function openOn(platform: Platform, options: OpenOptions): Promise<
   // The engine downloads and compiles while the worker starts and takes the database's lock.
   void compile(threads > 1 ? 'threads' : 'single');
   const settings = { name, storage, readOnly, threads, memoryLimit };
-  const connection = new Connection(() => platform.spawn(assets), compile, settings);
+  const load = { module: compile, splModule: (variant: Variant) => platform.readSpl(variant, assets) };
+  const connection = new Connection(() => platform.spawn(assets), load, settings);
   await connection.open(signal);
   return new Database(connection, platform.postsBlobs);
 }

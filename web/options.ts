@@ -81,7 +81,7 @@ export const ATTACH: Rules = {
   credentials: oneOf('omit', 'same-origin', 'include'),
 };
 
-const LATER_FORMATS = ['json', 'arrow', 'parquet', 'btx'];
+const LATER_FORMATS = ['json', 'arrow', 'parquet'];
 
 /** The options that only the bytes of a file can use. */
 export const TEXT: Rules = {
@@ -120,7 +120,7 @@ export const CSV_EXPORT: Rules = { delimiter: text, header: flag, raw: flag };
 export const EXPORT: Rules = {
   ...CALL,
   ...CSV_EXPORT,
-  format: { ...oneOf('qtx', 'csv'), later: LATER_FORMATS },
+  format: { ...oneOf('qtx', 'csv', 'btx'), later: LATER_FORMATS },
   onProgress: callback,
 };
 
@@ -130,6 +130,21 @@ const FORMS: Rules = {
   integers: oneOf('number', 'bigint'),
   decimals: oneOf('number', 'string'),
   dates: oneOf('string', 'Date', 'epoch'),
+};
+
+function isTimeZone(timeZone: unknown): boolean {
+  try {
+    return typeof timeZone === 'string' && Boolean(new Intl.DateTimeFormat('en', { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+export const SCRIPT: Rules = {
+  ...QUERY,
+  ...FORMS,
+  params: { expected: 'an object of values by name', test: isPlainObject },
+  timeZone: { expected: "a time zone such as 'Europe/Paris'", test: isTimeZone },
 };
 
 export const FIND: Rules = { ...CALL, ...FORMS };

@@ -26,13 +26,15 @@ export interface Settings extends Info {
   memoryLimit: number;
   /** Gives the compiled `WebAssembly.Module` of a variant. */
   module: Callback;
+  /** Gives the bytes of a variant's SPL module. */
+  splModule: Callback;
   /** The BroadcastChannel on which any thread reports a trap, since the coordinator may be in no state to. */
   alarm: string;
 }
 
 export interface Query {
   text: string;
-  /** `text` is the name of a table. */
+  /** `text` is the name of a table or a file. */
   isTable?: boolean;
   /** As `encodeValues` writes them. */
   params?: ArrayBuffer;
@@ -59,7 +61,7 @@ export type FileSource = { kind: 'blob'; blob: Blob } | { kind: 'handle'; handle
 export type ImportSource = UrlSource | FileSource | { kind: 'bytes' | 'rows'; pull: Callback; size?: number };
 
 /** `read` takes an offset and a length. */
-export type AttachedSource = UrlSource | FileSource | { kind: 'ranges'; read: Callback };
+export type AttachedSource = UrlSource | FileSource | { kind: 'ranges'; read: Callback; size: number };
 
 export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgress' | 'headers' | 'credentials'> {
   mode: 'import' | 'attach' | 'append' | 'upsert';
@@ -72,6 +74,11 @@ export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgre
   layout?: Layout;
   sourceName?: string;
   types: [string, string][];
+}
+
+export interface ExportSettings extends Omit<ExportOptions, 'signal' | 'onProgress' | 'format'> {
+  /** `file` is a file's own bytes. */
+  format: ExportOptions['format'] | 'file';
 }
 
 /** The values of zones cross as text, with their type. */
@@ -91,12 +98,19 @@ export interface Methods {
   sql(query: Query): PackedResult;
   /** SQL that may write. */
   statement(query: Query): PackedResult;
+  /** A script that only reads. A value that is no table comes as the bytes of the type `any`. */
+  spl(script: Query, timeZone?: string): PackedResult | Uint8Array;
+  /** A script that may write. */
+  splStatement(script: Query, timeZone?: string): PackedResult | Uint8Array;
+  writeFile(path: string, source: ImportSource, sourceName?: string): number;
+  listFiles(folder: string): string[];
+  removeFile(path: string): boolean;
   find(table: string, key: ArrayBuffer): PackedResult;
   findMany(table: string, keys: SentBatch[]): PackedResult;
   batch(queries: Query[]): PackedResult[];
   explain(query: Query): string;
   stream(query: Query, push: Callback): void;
-  export(query: Query, options: Omit<ExportOptions, 'signal' | 'onProgress'>, push: Callback): void;
+  export(query: Query, options: ExportSettings, push: Callback): void;
   import(table: string, source: ImportSource, settings: ImportSettings, progress?: Callback): Imported;
   attach(table: string, source: AttachedSource, origin: string): SentDescription<Attached>;
   detach(table: string): void;

@@ -79,7 +79,7 @@ export function attachedSource(
       throw asQuernError(error, 'changed', 'the attached file was changed or removed; attach it again');
     }
   };
-  return { sent: { kind: 'ranges', read: lend(read) }, name: fileName(blob) };
+  return { sent: { kind: 'ranges', read: lend(read), size: blob.size }, name: fileName(blob) };
 }
 
 export function importSource(

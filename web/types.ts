@@ -33,17 +33,21 @@ export interface QueryOptions extends CallOptions {
 
 export type Params = readonly unknown[] | Readonly<Record<string, unknown>>;
 
+export interface ScriptOptions extends QueryOptions, Forms {
+  /** Variables of the script, in place of the defaults that it declares. */
+  params?: Readonly<Record<string, unknown>>;
+  /** A name such as `'Europe/Paris'`. The default is UTC. */
+  timeZone?: string;
+}
+
+export type ByteSource =
+  Blob | FileSystemFileHandle | Response | ReadableStream<Uint8Array> | Uint8Array | ArrayBuffer | URL;
+
+/** A string is the file's text. */
+export type FileContents = ByteSource | string;
+
 export type Source =
-  | Blob
-  | FileSystemFileHandle
-  | Response
-  | ReadableStream<Uint8Array>
-  | Uint8Array
-  | ArrayBuffer
-  | URL
-  | Iterable<object>
-  | AsyncIterable<object>
-  | Readonly<Record<string, ArrayLike<unknown>>>;
+  ByteSource | Iterable<object> | AsyncIterable<object> | Readonly<Record<string, ArrayLike<unknown>>>;
 
 export type AttachSource = URL | Blob | FileSystemFileHandle | Uint8Array;
 
@@ -64,7 +68,7 @@ export interface Progress {
 
 export interface AppendOptions extends CallOptions, RequestOptions {
   onProgress?: (progress: Progress) => void;
-  format?: 'csv' | 'tsv';
+  format?: 'csv' | 'tsv' | 'btx';
   delimiter?: string;
   header?: boolean;
   encoding?: string;
@@ -132,7 +136,7 @@ export interface PreloadOptions extends CallOptions {
 }
 
 export interface ExportOptions extends CallOptions {
-  format?: 'qtx' | 'csv';
+  format?: 'qtx' | 'csv' | 'btx';
   onProgress?: (progress: { bytes: number }) => void;
   delimiter?: string;
   header?: boolean;

@@ -26,7 +26,9 @@ export async function start({ persistent, database, memoryLimit }) {
     async footprint({ name, parent }) {
       return { stored: (await db.table(parent ?? name).describe()).bytes, memory: (await db.usage()).memory };
     },
-    query: (sql) => db.sql(sql),
+    query: (sql, params) => db.sql(sql, params),
+    script: (text, options) => db.spl(text, options),
+    keepFile: (path, file) => db.files.write(path, file),
     batch: (statements) => db.batch(statements),
     stream: (sql) => db.stream(sql),
     rowOf: (batch, offset) => Object.values(batch.rows({ offset, limit: 1, dates: 'epoch' })[0]),

@@ -43,7 +43,24 @@ function askerOf({ table, sql, method, way, options }, params) {
   return () => engine.rows(text, undefined, options);
 }
 
+/** A digest of a result or of a script's value, whatever its columns are called. */
+function digestOf(value) {
+  const rows = value?.toArrowIPC ? value.rows() : [value ?? []].flat();
+  const [count, , digest] = summaryOf(rows.map((row) => (typeof row === 'object' ? row : { row })));
+  return `${count} rows, ${digest}`;
+}
+
 window.steps = {
+  keepFile: (path) => engine.keepFile(path, document.querySelector('input').files[0]),
+  /** A script that `timesItself` gives its milliseconds and then its value. */
+  async script(text, options, timesItself) {
+    const { value, ms } = await timed(() => engine.script(text, options));
+    return timesItself ? { ms: value[0], answer: digestOf(value[1]) } : { ms, answer: digestOf(value) };
+  },
+  async statement(sql, params) {
+    const { value, ms } = await timed(() => engine.query(sql, params));
+    return { ms, answer: digestOf(value) };
+  },
   async start(mode) {
     if (crossOriginIsolated !== mode.isolated) throw new Error(`crossOriginIsolated is ${crossOriginIsolated}`);
     const { start } = await import(`/engines/${mode.engine}.mjs`);

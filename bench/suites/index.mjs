@@ -20,6 +20,7 @@ import * as scale from './scale.mjs';
 import * as scans from './scans.mjs';
 import * as selectivity from './selectivity.mjs';
 import * as spills from './spills.mjs';
+import * as spl from './spl.mjs';
 import * as startup from './startup.mjs';
 import * as week from './week.mjs';
 import * as wideSort from './wide-sort.mjs';
@@ -29,6 +30,7 @@ export const GROUPS = {
   analytics: { load, scans, remote, startup },
   search: { indexes, lookups, selectivity, week, 'remote-lookups': remoteLookups, scale, layout, ordering },
   composite: { joins, attached, batch, 'wide-sort': wideSort, appends, changed, spills, kills },
+  scripts: { spl },
 };
 
 export const SUITES = Object.assign({}, ...Object.values(GROUPS));

@@ -12,6 +12,12 @@ function engineUrl(variant: Variant): URL {
     : new URL('./quern-single.wasm', import.meta.url);
 }
 
+function splUrl(variant: Variant): URL {
+  return variant === 'threads'
+    ? new URL('./quern-threads-spl.wasm', import.meta.url)
+    : new URL('./quern-single-spl.wasm', import.meta.url);
+}
+
 function startWorker(assets: string | URL | undefined): Worker {
   const script = assets === undefined ? otherOrigin() : asset(assets, 'worker.js');
   if (!script) return new Worker(new URL('./worker.js', import.meta.url), { type: 'module' });
@@ -31,14 +37,23 @@ function asset(assets: string | URL, file: string): URL {
   return new URL(file, new URL(String(assets).replace(/\/?$/, '/'), globalThis.document?.baseURI ?? location.href));
 }
 
-async function compile(url: URL): Promise<WebAssembly.Module> {
+async function compile(response: Response): Promise<WebAssembly.Module> {
+  if (response.headers.get('content-type') === 'application/wasm') return WebAssembly.compileStreaming(response);
+  return WebAssembly.compile(await response.arrayBuffer());
+}
+
+async function readModule(response: Response): Promise<Uint8Array> {
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  if (String.fromCharCode(...bytes.subarray(0, 4)) !== '\0asm') throw new Error('it is no WebAssembly module');
+  return bytes;
+}
+
+async function load<T>(url: URL, use: (response: Response) => Promise<T>): Promise<T> {
   let response: Response | undefined;
   try {
     response = await fetch(url);
     if (!response.ok) throw new Error(`status ${response.status}`);
-    if (response.headers.get('content-type') === 'application/wasm')
-      return await WebAssembly.compileStreaming(response);
-    return await WebAssembly.compile(await response.arrayBuffer());
+    return await use(response);
   } catch (cause) {
     const isPage = response?.ok && response.headers.get('content-type')?.startsWith('text/html');
     const refused = cause instanceof WebAssembly.CompileError && !isPage;
@@ -62,7 +77,9 @@ export function browserPlatform(): Platform {
     memory: gigabytes * 2 ** 30,
     postsBlobs: true,
     compile: (variant, assets) =>
-      compile(assets === undefined ? engineUrl(variant) : asset(assets, `quern-${variant}.wasm`)),
+      load(assets === undefined ? engineUrl(variant) : asset(assets, `quern-${variant}.wasm`), compile),
+    readSpl: (variant, assets) =>
+      load(assets === undefined ? splUrl(variant) : asset(assets, `quern-${variant}-spl.wasm`), readModule),
     spawn: (assets) => browserThread(startWorker(assets)),
   };
 }

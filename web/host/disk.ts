@@ -4,7 +4,7 @@
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { asQuernError, QuernError } from '../errors.js';
 import { CHANGES_FILE, Changes } from './disk-changes.js';
 import {
@@ -60,15 +60,42 @@ function flushFolder(path: string): void {
   }
 }
 
+const MISSING = ['ENOENT', 'ENOTDIR', 'EISDIR'];
+
+/** Gives nothing if there is no such file. One that the user has protected is opened to read. */
+function openFile(path: string, create: boolean, writable: boolean): number | undefined {
+  const { O_CREAT, O_NONBLOCK, O_RDONLY, O_RDWR } = fs.constants;
+  try {
+    const descriptor = fs.openSync(path, O_NONBLOCK | (create ? O_RDWR | O_CREAT : writable ? O_RDWR : O_RDONLY));
+    return fs.fstatSync(descriptor).isFile() ? descriptor : void fs.closeSync(descriptor);
+  } catch (error) {
+    if (MISSING.includes(codeOf(error))) return undefined;
+    if (create || !writable || path.endsWith(ROOT_FILE) || !['EACCES', 'EPERM'].includes(codeOf(error))) throw error;
+    return openFile(path, false, false);
+  }
+}
+
+function listFiles(root: string, folder: string, isDeep: boolean): string[] {
+  try {
+    return fs.readdirSync(join(root, folder), { withFileTypes: true }).flatMap((entry) => {
+      const path = folder + entry.name;
+      return !entry.isDirectory() ? [path] : isDeep ? listFiles(root, `${path}/`, true) : [];
+    });
+  } catch (error) {
+    if (folder && MISSING.includes(codeOf(error))) return [];
+    throw error;
+  }
+}
+
 function diskFolder(path: string, writable: boolean): Folder & { isDeleted(): boolean } {
   let root: number | undefined;
   return {
     file(name, create) {
       let handle: SyncHandle | undefined;
       const open = () => {
-        const { O_CREAT, O_RDONLY, O_RDWR } = fs.constants;
         // Even a reader writes temporary files.
-        const descriptor = fs.openSync(join(path, name), create ? O_RDWR | O_CREAT : writable ? O_RDWR : O_RDONLY);
+        const descriptor = openFile(join(path, name), create, writable);
+        if (descriptor === undefined) return;
         handle = syncHandle(descriptor);
         if (name === ROOT_FILE) root = descriptor;
         if (create) flushFolder(path);
@@ -76,11 +103,7 @@ function diskFolder(path: string, writable: boolean): Folder & { isDeleted(): bo
       return {
         handle: () => handle,
         async reopen() {
-          try {
-            likeOpfs(open);
-          } catch (error) {
-            if (codeOf(error) !== 'ENOENT') throw error;
-          }
+          likeOpfs(open);
           return handle !== undefined;
         },
         close() {
@@ -90,7 +113,13 @@ function diskFolder(path: string, writable: boolean): Folder & { isDeleted(): bo
       };
     },
     remove: async (name) => fs.rmSync(join(path, name), { force: true }),
-    list: async () => fs.readdirSync(path),
+    async rename(from, to) {
+      const target = join(path, to);
+      likeOpfs(() => fs.mkdirSync(dirname(target), { recursive: true }));
+      fs.renameSync(join(path, from), target);
+      flushFolder(dirname(target));
+    },
+    list: async (folder, isDeep) => listFiles(path, folder, isDeep),
     epoch: undefined,
     isDeleted: () => root !== undefined && fs.fstatSync(root).nlink === 0,
   };

@@ -12,6 +12,14 @@ function asset(assets: string | URL | undefined, file: string): URL {
   return pathToFileURL(join(assets instanceof URL ? fileURLToPath(assets) : assets, file));
 }
 
+async function load<T>(url: URL, use: (bytes: Uint8Array<ArrayBuffer>) => T | Promise<T>): Promise<T> {
+  try {
+    return await use(await readFile(url));
+  } catch (error) {
+    throw asQuernError(error, 'storage', `could not load ${url}`, url.href);
+  }
+}
+
 export function nodePlatform(): Platform {
   return {
     storage: disk,
@@ -21,14 +29,8 @@ export function nodePlatform(): Platform {
     memory: totalmem(),
     // One that is backed by a file cannot be.
     postsBlobs: false,
-    async compile(variant, assets) {
-      const url = asset(assets, `quern-${variant}.wasm`);
-      try {
-        return await WebAssembly.compile(await readFile(url));
-      } catch (error) {
-        throw asQuernError(error, 'storage', `could not load ${url}`, url.href);
-      }
-    },
+    compile: (variant, assets) => load(asset(assets, `quern-${variant}.wasm`), (bytes) => WebAssembly.compile(bytes)),
+    readSpl: (variant, assets) => load(asset(assets, `quern-${variant}-spl.wasm`), (bytes) => new Uint8Array(bytes)),
     spawn: (assets) => nodeThread(asset(assets, 'node-worker.js')),
   };
 }

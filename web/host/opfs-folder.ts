@@ -12,6 +12,13 @@ export const isNamed = (error: unknown, name: string) => (error as Error | undef
 /** Turns the error of that name into `undefined`. */
 export const unless = (name: string) => (error: unknown) => (isNamed(error, name) ? undefined : Promise.reject(error));
 
+/** The folder is flat, so a path is one name. */
+const entryName = (path: string) => path.replace(/[%/]/g, encodeURIComponent);
+
+interface Movable {
+  move(directory: FileSystemDirectoryHandle, name: string): Promise<void>;
+}
+
 interface Opened {
   handle: SyncHandle;
   isDirty: boolean;
@@ -59,7 +66,7 @@ export class OpfsFolder implements Folder {
     let isClosed = false;
     const open = async () => {
       await pinned;
-      const entry = await this.#directory.getFileHandle(name, { create }).catch(unless('NotFoundError'));
+      const entry = await this.#directory.getFileHandle(entryName(name), { create }).catch(unless('NotFoundError'));
       create = false;
       if (entry) await this.turns.during(() => this.#openHandle(name, entry));
       if (isClosed) this.#closeHandle(name);
@@ -101,12 +108,26 @@ export class OpfsFolder implements Folder {
       throw new Error('another tab is reading it');
     }
     this.#askedFor.delete(name);
-    await this.#directory.removeEntry(name).catch(unless('NotFoundError')).finally(release);
+    await this.#directory.removeEntry(entryName(name)).catch(unless('NotFoundError')).finally(release);
+  }
+
+  async rename(from: string, to: string): Promise<void> {
+    const releases: Release[] = [];
+    try {
+      for (const name of [from, to]) {
+        await this.#closing.get(name);
+        releases.push(await whenFree(this.#name, () => tryLock(`${this.#locks}/file/${name}`, { ifAvailable: true })));
+      }
+      const entry = await this.#directory.getFileHandle(entryName(from));
+      await (entry as unknown as Movable).move(this.#directory, entryName(to));
+    } finally {
+      await Promise.all(releases.map((release) => release()));
+    }
   }
 
   async list(): Promise<string[]> {
     const names = [];
-    for await (const name of this.#directory.keys()) names.push(name);
+    for await (const name of this.#directory.keys()) names.push(name.replace(/%2[5F]/g, decodeURIComponent));
     return names;
   }
 

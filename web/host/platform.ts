@@ -14,5 +14,6 @@ export interface Platform {
   /** Whether a `Blob` can be sent to a worker. */
   postsBlobs: boolean;
   compile(variant: Variant, assets?: string | URL): Promise<WebAssembly.Module>;
+  readSpl(variant: Variant, assets?: string | URL): Promise<Uint8Array>;
   spawn(assets?: string | URL): Thread<ToWorker, ToPage>;
 }

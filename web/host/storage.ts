@@ -34,7 +34,10 @@ export interface Folder {
   file(name: string, create: boolean): StoredFile;
   /** Rejects if that would take the file from a holder who is reading it. */
   remove(name: string): Promise<void>;
-  list(): Promise<string[]>;
+  /** In one step, and in place of any file of that name. Both are closed here. */
+  rename(from: string, to: string): Promise<void>;
+  /** At least the paths of the files in `folder`, which is empty or ends in a slash, and if `isDeep` below it. */
+  list(folder: string, isDeep: boolean): Promise<string[]>;
   /** The same for as long as no other holder can have written, and `undefined` while they can. */
   readonly epoch: number | undefined;
 }

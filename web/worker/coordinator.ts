@@ -15,6 +15,7 @@ import { preparePool } from './pool.js';
 import { openRanges } from './ranges.js';
 import { abortable } from './signals.js';
 import { Writes } from './writes.js';
+import { zoneOffsets } from './zones.js';
 
 /** A source of up to this size is imported sooner than the pool starts. */
 const SMALL_SOURCE_BYTES = 4 << 20;
@@ -32,6 +33,15 @@ interface Running {
   method: Method;
   controller: AbortController;
   done: Promise<void>;
+}
+
+interface Opened {
+  engine: single.Engine;
+  bindings: typeof single | typeof threads;
+  splModule: Callback;
+  memory: WebAssembly.Memory;
+  held?: Held;
+  writes: Writes;
 }
 
 /** The reads that are often over at their first poll. The engine has a method of each name, with these arguments. */
@@ -53,7 +63,7 @@ export class Coordinator {
   readonly #page: Page;
   readonly #order = new Order();
   readonly #running = new Map<number, Running>();
-  #opened?: { engine: single.Engine; memory: WebAssembly.Memory; held?: Held; writes: Writes };
+  #opened?: Opened;
   #attention: Attention = { listening: false, hidden: false };
   #wasCalled = false;
   /** The calls that the worker makes of itself count down, and the page ignores their replies. */
@@ -61,6 +71,8 @@ export class Coordinator {
   #failure: unknown = closedError();
   /** Resolves when the pool is up, or has failed to start. */
   #pool: Promise<void> = Promise.resolve();
+
+  #hasSpl = false;
 
   constructor(environment: Environment) {
     this.#environment = environment;
@@ -76,12 +88,16 @@ export class Coordinator {
       this.#opened?.held?.attend(message);
     } else if (message.kind === 'abort') {
       this.#running.get(message.id)?.controller.abort(new QuernError('aborted', 'the call was aborted'));
-    } else if (this.#opened && this.#order.isIdle && SHORT_READS.includes(message.method)) {
+    } else if (this.#opened && this.#order.isIdle && this.#isShortRead(message)) {
       this.#readAtOnce(message);
     } else {
       const handle = this.#handlers[message.method] as (signal: AbortSignal, ...args: unknown[]) => Promise<unknown>;
       this.#run(message, (signal) => handle(signal, ...message.args));
     }
+  }
+
+  #isShortRead({ method, args }: Call): boolean {
+    return SHORT_READS.includes(method) || (method === 'spl' && this.#hasSpl && args[1] === undefined);
   }
 
   /** A read that never has to wait is answered with no promise and no signal. */
@@ -145,6 +161,25 @@ export class Coordinator {
               ? this.#state.writes.run(signal, (engine) => engine.write(query))
               : drive(this.#engine.sql(query), signal),
           ),
+    spl: (signal, script, timeZone) =>
+      this.#order.read(everyTable, signal, async () => {
+        await this.#loadSpl(signal);
+        return drive(this.#engine.spl(script, zoneOffsets(timeZone)), signal);
+      }),
+    splStatement: (signal, script, timeZone) =>
+      this.#order.write(undefined, signal, async () => {
+        await this.#loadSpl(signal);
+        return this.#state.writes.run(signal, (engine) => engine.spl(script, zoneOffsets(timeZone)));
+      }),
+    writeFile: (signal, path, source, sourceName) =>
+      this.#order.write(undefined, signal, async () => {
+        const incoming = await openIncoming(source, { sourceName }, this.#environment, this.#page, signal);
+        const written = this.#state.writes.run<number>(signal, (engine) => engine.writeFile(path, incoming));
+        return written.finally(() => incoming.close());
+      }),
+    listFiles: (signal, folder) =>
+      this.#order.read(everyTable, signal, () => drive(this.#engine.listFiles(folder), signal)),
+    removeFile: (signal, path) => this.#write(undefined, signal, (engine) => engine.removeFile(path)),
     batch: (signal, queries) =>
       this.#order.read(
         (table) => queries.some((query) => tablesOf(query)(table)),
@@ -225,7 +260,11 @@ export class Coordinator {
       this.#order.write(table, signal, () => drive(this.#engine.preload(table, level, index), signal)),
   };
 
-  #write<T>(table: string, signal: AbortSignal, start: (engine: single.Engine) => single.Operation): Promise<T> {
+  #write<T>(
+    table: string | undefined,
+    signal: AbortSignal,
+    start: (engine: single.Engine) => single.Operation,
+  ): Promise<T> {
     return this.#order.write(table, signal, () => this.#state.writes.run(signal, start));
   }
 
@@ -270,6 +309,8 @@ export class Coordinator {
       });
       this.#opened = {
         engine,
+        bindings,
+        splModule: settings.splModule,
         memory,
         held,
         writes: new Writes(engine, readOnly ? undefined : held, this.#order, onChange),
@@ -283,6 +324,18 @@ export class Coordinator {
     } finally {
       release?.();
     }
+  }
+
+  async #loadSpl(signal: AbortSignal): Promise<void> {
+    if (this.#hasSpl) return;
+    const { bindings, splModule } = this.#state;
+    const code = await this.#page.ask<Uint8Array>(splModule, bindings === threads ? 'threads' : 'single', signal);
+    // A script cuts its work by the threads that it finds.
+    await abortable(this.#pool, signal);
+    const cause = this.#hasSpl ? undefined : bindings.loadSpl(code);
+    if (cause !== undefined)
+      throw new QuernError('network', `SPL's module does not fit this version of Quern (${cause}); reload the page`);
+    this.#hasSpl = true;
   }
 
   #checkGrowth(): void {

@@ -59,6 +59,7 @@ export class HttpRanges {
   #inFlight = 0;
   /** Until the server has answered one range, requests go one at a time: each might bring the whole file. */
   #givesRanges = false;
+  #isSeekingEnd = false;
   #whole?: Uint8Array;
   #etag?: string;
   #size?: number;
@@ -88,6 +89,19 @@ export class HttpRanges {
       this.#inFlight--;
       this.#admit();
     }
+  }
+
+  /** Where another origin hides Content-Range, the end is found by trying bytes. */
+  async size(signal: AbortSignal): Promise<number> {
+    let [low, high] = [0, Infinity];
+    while (this.#size === undefined && low < high) {
+      const offset = high === Infinity ? 16 * low : Math.floor((low + high) / 2);
+      this.#isSeekingEnd = true;
+      const bytes = await this.read(offset, 1, signal).finally(() => (this.#isSeekingEnd = false));
+      [low, high] = bytes.length > 0 ? [offset + 1, high] : [low, offset];
+    }
+    this.#size ??= low;
+    return this.#size;
   }
 
   close(): void {
@@ -125,7 +139,7 @@ export class HttpRanges {
     );
     try {
       if (response?.status === 416) {
-        if (this.#givesRanges) throw this.#changed();
+        if (this.#givesRanges && !this.#isSeekingEnd) throw this.#changed();
         return new Uint8Array();
       }
       if (response && response.status !== 206) {

@@ -103,7 +103,7 @@ function toUtf8(encoding: string, name: string): (piece: Uint8Array | undefined)
 
 export async function openIncoming(
   source: ImportSource,
-  { encoding, sourceName }: ImportSettings,
+  { encoding, sourceName }: Pick<ImportSettings, 'encoding' | 'sourceName'>,
   environment: Environment,
   page: Page,
   signal: AbortSignal,

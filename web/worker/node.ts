@@ -53,6 +53,7 @@ function ranges(url: URL): RangeReader {
         const bytes = new Uint8Array(Math.max(0, Math.min(length, fstatSync(descriptor).size - offset)));
         return bytes.subarray(0, readSync(descriptor, bytes, 0, bytes.length, offset));
       }),
+    size: async () => attempt(() => fstatSync(descriptor).size),
     close: () => closeSync(descriptor),
   };
 }

@@ -11,6 +11,7 @@ export interface RangeReader {
   readonly distance: 'near' | 'blob' | 'remote';
   /** Begins at once, and gives fewer than `length` bytes only where the file ends. It rejects, and never throws. */
   read(offset: number, length: number, signal: AbortSignal): Promise<Uint8Array>;
+  size(signal: AbortSignal): Promise<number>;
   close(): void;
 }
 
@@ -41,6 +42,7 @@ export async function openRanges(
     return {
       distance: 'blob',
       read: (offset, length, signal) => page.ask(source.read, [offset, length], signal),
+      size: async () => source.size,
       close: () => page.post({ kind: 'release', callback: source.read }),
     };
   }
@@ -54,6 +56,7 @@ export async function openRanges(
         throw asQuernError(error, 'changed', `${origin} was changed or removed; pick and attach it again`, origin);
       }
     },
+    size: async () => blob.size,
     close() {},
   };
 }

@@ -54,14 +54,15 @@ impl<'a> Any<'a> {
     /// One element of an array of the type. Intervals are refused.
     pub fn at(array: &'a dyn Array, row: usize, ty: Type) -> Result<Any<'a>> {
         use arrow_array::cast::AsArray;
+        use arrow_array::types::Int64Type;
         Ok(match ty {
             _ if array.is_null(row) => Any::Null,
             Type::Text => Any::Text(array.as_string::<i32>().value(row)),
             Type::Binary => Any::Binary(array.as_binary::<i32>().value(row)),
             Type::Any => Any::decode(array.as_binary::<i32>().value(row))?,
+            Type::Integer => Any::Integer(array.as_primitive::<Int64Type>().value(row)),
             _ => match (ty, Value::at(array, row)) {
                 (Type::Boolean, Value::Bool(value)) => Any::Boolean(value),
-                (Type::Integer, Value::Int(value)) => Any::Integer(value),
                 (Type::Double, Value::Float(value)) => Any::Double(value),
                 (Type::Decimal { scale, .. }, Value::Int(value)) => Any::Decimal { value: value.into(), scale },
                 (Type::Decimal { scale, .. }, Value::Wide(value)) => Any::Decimal { value, scale },
@@ -73,15 +74,38 @@ impl<'a> Any<'a> {
         })
     }
 
+    /// The type of a column of such values.
+    pub fn ty(&self) -> Type {
+        match *self {
+            Any::Null => Type::Null,
+            Any::Boolean(_) => Type::Boolean,
+            Any::Integer(_) => Type::Integer,
+            Any::Double(_) => Type::Double,
+            Any::Decimal { scale, .. } => Type::Decimal { precision: Type::MAX_PRECISION, scale },
+            Any::Text(_) => Type::Text,
+            Any::Binary(_) => Type::Binary,
+            Any::Date(_) => Type::Date,
+            Any::Time(_) => Type::Time,
+            Any::Timestamp(_) => Type::Timestamp,
+            Any::List(_) | Any::Object(_) => Type::Any,
+        }
+    }
+
+    /// The values follow.
+    pub fn begin_list(out: &mut Vec<u8>, count: usize) {
+        put(out, &[10], &(count as u32).to_le_bytes());
+    }
+
+    /// The members follow, each as [`Any::begin_member`] and a value.
+    pub fn begin_object(out: &mut Vec<u8>, count: usize) {
+        put(out, &[11], &(count as u32).to_le_bytes());
+    }
+
+    pub fn begin_member(out: &mut Vec<u8>, name: &str) {
+        put_sized(out, &[], name.as_bytes());
+    }
+
     pub fn encode(&self, out: &mut Vec<u8>) {
-        fn put(out: &mut Vec<u8>, head: &[u8], payload: &[u8]) {
-            out.extend_from_slice(head);
-            out.extend_from_slice(payload);
-        }
-        fn put_sized(out: &mut Vec<u8>, head: &[u8], bytes: &[u8]) {
-            put(out, head, &(bytes.len() as u32).to_le_bytes());
-            out.extend_from_slice(bytes);
-        }
         match self {
             Any::Null => out.push(0),
             Any::Boolean(value) => put(out, &[1], &[u8::from(*value)]),
@@ -94,13 +118,13 @@ impl<'a> Any<'a> {
             Any::Time(value) => put(out, &[8], &value.to_le_bytes()),
             Any::Timestamp(value) => put(out, &[9], &value.to_le_bytes()),
             Any::List(items) => {
-                put(out, &[10], &(items.len() as u32).to_le_bytes());
+                Any::begin_list(out, items.len());
                 items.iter().for_each(|item| item.encode(out));
             }
             Any::Object(members) => {
-                put(out, &[11], &(members.len() as u32).to_le_bytes());
+                Any::begin_object(out, members.len());
                 for (name, value) in members {
-                    put_sized(out, &[], name.as_bytes());
+                    Any::begin_member(out, name);
                     value.encode(out);
                 }
             }
@@ -161,7 +185,16 @@ impl<'a> Any<'a> {
     }
 }
 
-fn write_json_string(out: &mut Vec<u8>, text: &[u8]) {
+fn put(out: &mut Vec<u8>, head: &[u8], payload: &[u8]) {
+    out.extend_from_slice(head);
+    out.extend_from_slice(payload);
+}
+fn put_sized(out: &mut Vec<u8>, head: &[u8], bytes: &[u8]) {
+    put(out, head, &(bytes.len() as u32).to_le_bytes());
+    out.extend_from_slice(bytes);
+}
+
+pub fn write_json_string(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
     for &byte in text {
         match byte {

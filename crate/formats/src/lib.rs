@@ -1,7 +1,10 @@
 //! Other people's files, read into batches and written from them.
 
 pub mod any;
+pub mod btx;
 pub mod cells;
 pub mod csv;
 pub mod detect;
 pub mod text;
+pub mod untyped;
+pub mod zone;

@@ -210,7 +210,12 @@ impl Planner<'_> {
                     Some(_) => {
                         return Err(self.source.unsupported(&format!("the table function {name}"), name.span.start));
                     }
-                    None => self.table(&name).await.map(|table| (table.clone(), Plan::scan(table)))?,
+                    None => self
+                        .database
+                        .table_or_file(&name.value, self.call)
+                        .await
+                        .placed(name.span.start)
+                        .map(|table| (table.clone(), Plan::scan(table)))?,
                 };
                 match alias {
                     Some(alias) if !alias.columns.is_empty() || alias.at.is_some() => {

@@ -6,7 +6,6 @@
 
 mod bind;
 mod cache;
-mod clock;
 mod dialect;
 mod from;
 mod lists;
@@ -25,7 +24,6 @@ mod write;
 
 use std::rc::Rc;
 
-pub use clock::set_clock;
 use quern_engine::exec::explain;
 use quern_engine::expr::Expr;
 use quern_engine::plan::Plan;

@@ -9,7 +9,6 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token};
 
-use crate::clock;
 use crate::dialect::Quern;
 use crate::lists::{List, tokenize};
 use crate::relation::{plain_name, table_name};
@@ -88,7 +87,7 @@ fn prepare(text: &str) -> Result<(Grammar, Notes, Location)> {
     let keywords = tokens.iter().filter_map(|token| Some((keyword(&token.token)?, token.span.start))).collect();
     let nodes = tokens.iter().filter(|token| token.token != Token::Comma).count();
     let bytes = 2 * text.len() + nodes * size_of::<ast::Expr>() + values * size_of::<i64>();
-    functions::seed_random(clock::now().unwrap_or(0) as u64);
+    functions::seed_random(quern_engine::runtime::clock::now().unwrap_or(0) as u64);
     let end = tokens.last().map_or(START, |token| token.span.end);
     // A subquery counts as two of the parser's levels.
     let parser = Parser::new(&Quern).with_recursion_limit(MAX_NESTING + 2).with_tokens_with_locations(tokens);

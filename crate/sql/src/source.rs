@@ -9,10 +9,10 @@ use quern_store::{Error, Result, bail, error, same_name};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Token};
 
+use crate::Params;
 use crate::lists::List;
 use crate::parse::{Notes, Placed};
 use crate::tokens::keyword;
-use crate::{Params, clock};
 
 /// What every part of a statement may need of the whole.
 pub struct Source<'a> {
@@ -37,7 +37,7 @@ impl<'a> Source<'a> {
 
     /// Read once, so that a statement sees one time.
     pub fn now(&self) -> Option<i64> {
-        *self.now.get_or_init(clock::now)
+        *self.now.get_or_init(quern_engine::runtime::clock::now)
     }
 
     /// The list that a placeholder stands for, if it is no parameter.

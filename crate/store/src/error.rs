@@ -54,6 +54,8 @@ codes! {
     Memory = "memory",
     /// Input is past a stated limit of size or nesting.
     Limit = "limit",
+    /// A script failed itself with `end`.
+    Script = "script",
     Aborted = "aborted",
     Closed = "closed",
     /// A fault in Quern, such as a panic.
@@ -64,6 +66,8 @@ codes! {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub file: Option<String>,
+    /// Of an SPL script, such as `B3`.
+    pub cell: Option<String>,
     pub line: Option<u64>,
     pub column: Option<u64>,
 }
@@ -115,6 +119,11 @@ impl Error {
             self.0.place.line = Some(line);
             self.0.place.column = column;
         }
+        self
+    }
+
+    pub fn in_cell(mut self, cell: &str) -> Error {
+        self.0.place.cell.get_or_insert_with(|| cell.to_owned());
         self
     }
 

@@ -107,6 +107,7 @@ pub fn copy_over(from: &[u8], start: usize, length: usize, to: &mut [u8], at: us
     }
 }
 
+#[derive(Clone)]
 pub struct StringsBuilder {
     pub(crate) offsets: Vec<i32>,
     /// The values, then at least `STRIDE` bytes of scratch.

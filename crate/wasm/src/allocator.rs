@@ -8,7 +8,7 @@ use std::ptr::{copy_nonoverlapping, null_mut};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use quern_engine::runtime::growth;
+use quern_engine::runtime::{growth, heap};
 
 /// Larger or more strictly aligned blocks are not kept.
 const LARGEST: usize = 256 << 10;
@@ -48,9 +48,11 @@ fn class(layout: Layout) -> Option<(usize, Layout)> {
     Some((2 * (4 * shift + quarters - 12) + strict, block))
 }
 
-/// Runs calls of the standard allocator. It has a lock too, but a thread must catch up with any growth after it has waited.
+/// Runs calls of the standard allocator that free and take so many bytes.
+///
+/// It has a lock too, but a thread must catch up with any growth after it has waited.
 #[inline(never)]
-fn with_system(calls: impl FnOnce() -> *mut u8) -> *mut u8 {
+fn with_system(freed: usize, taken: usize, calls: impl FnOnce() -> *mut u8) -> *mut u8 {
     static IS_TAKEN: AtomicBool = AtomicBool::new(false);
     while IS_TAKEN.swap(true, Acquire) {
         std::hint::spin_loop();
@@ -66,6 +68,9 @@ fn with_system(calls: impl FnOnce() -> *mut u8) -> *mut u8 {
             }
         }
         growth::announce();
+    }
+    if taken == 0 || !block.is_null() {
+        heap::record(freed, taken);
     }
     IS_TAKEN.store(false, Release);
     block
@@ -85,8 +90,9 @@ unsafe impl GlobalAlloc for Allocator {
                 Some(head)
             })
         });
-        // SAFETY: neither layout is empty.
-        kept.unwrap_or_else(|| with_system(|| unsafe { System.alloc(class.map_or(layout, |(_, block)| block)) }))
+        let layout = class.map_or(layout, |(_, block)| block);
+        // SAFETY: the layout is not empty.
+        kept.unwrap_or_else(|| with_system(0, layout.size(), || unsafe { System.alloc(layout) }))
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
@@ -99,8 +105,9 @@ unsafe impl GlobalAlloc for Allocator {
                     bytes.set(bytes.get() + block.size());
                 }
                 class => {
-                    _ = with_system(|| {
-                        System.dealloc(pointer, class.map_or(layout, |(_, block)| block));
+                    let layout = class.map_or(layout, |(_, block)| block);
+                    _ = with_system(layout.size(), 0, || {
+                        System.dealloc(pointer, layout);
                         null_mut()
                     })
                 }
@@ -113,7 +120,7 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
             match (class(layout), class(wanted)) {
-                (None, None) => with_system(|| System.realloc(pointer, layout, size)),
+                (None, None) => with_system(layout.size(), size, || System.realloc(pointer, layout, size)),
                 (old, new) if old == new => pointer,
                 _ => {
                     let moved = self.alloc(wanted);

@@ -4,6 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 
 use js_sys::{ArrayBuffer, Function};
+use quern_engine::catalog::Path;
 use quern_engine::import::{Progress, import_batches, import_bytes};
 use quern_engine::{Call, Database, DatabaseOptions, Switches};
 use quern_store::Result;
@@ -17,7 +18,7 @@ use crate::query::{self, Request, Sink};
 use crate::receive::{SentBatch, receive_literal};
 use crate::sources::{Attached, Incoming, Pieces, RangeReader};
 use crate::tables::{self, Description};
-use crate::{Folder, WorkerHost};
+use crate::{Folder, WorkerHost, files, spl};
 
 /// An open database. Freeing it and its operations closes its files.
 #[wasm_bindgen]
@@ -143,7 +144,31 @@ impl Engine {
     pub fn attach(&self, table: String, origin: String, reader: RangeReader) -> Operation {
         let source = Rc::new(Attached::new(reader));
         self.start(Switches::default(), async move |database, call| {
-            to_js(&Description::of(&database.attach(&table, &origin, source, &call).await?))
+            to_js(&Description::of_attached(&table, database.attach(&table, &origin, source, &call).await?))
+        })
+    }
+
+    /// Only once `loadSpl` has been called.
+    pub fn spl(&self, request: Request, offsets: Option<Vec<f64>>) -> Operation {
+        self.start(switches(&request), |database, call| spl::run(database, request, offsets.unwrap_or_default(), call))
+    }
+
+    #[wasm_bindgen(js_name = writeFile)]
+    pub fn write_file(&self, path: String, pieces: Pieces) -> Operation {
+        self.start(Switches::default(), async move |database, call| {
+            Ok((files::write(&database, &path, &mut Incoming::new(pieces), &call).await? as f64).into())
+        })
+    }
+
+    #[wasm_bindgen(js_name = listFiles)]
+    pub fn list_files(&self, folder: String) -> Operation {
+        self.start(Switches::default(), async move |database, _| files::list(&database, &folder).await.map(Into::into))
+    }
+
+    #[wasm_bindgen(js_name = removeFile)]
+    pub fn remove_file(&self, path: String) -> Operation {
+        self.start(Switches::default(), async move |database, _| {
+            database.remove_file(&Path::new(&path)?).await.map(Into::into)
         })
     }
 

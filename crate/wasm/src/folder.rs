@@ -21,7 +21,9 @@ extern "C" {
     #[wasm_bindgen(method, js_name = remove)]
     fn remove_file(this: &Folder, name: &str) -> Promise;
     #[wasm_bindgen(method, js_name = list)]
-    fn names(this: &Folder) -> Promise;
+    fn names(this: &Folder, folder: &str, is_deep: bool) -> Promise;
+    #[wasm_bindgen(method, js_name = rename)]
+    fn rename_file(this: &Folder, from: &str, to: &str) -> Promise;
     #[wasm_bindgen(method, getter, js_name = epoch)]
     fn current_epoch(this: &Folder) -> Option<u32>;
 
@@ -84,8 +86,17 @@ impl Directory for Folder {
         settled(self.remove_file(name), "remove", name).await.map(drop)
     }
 
+    async fn rename(&self, from: &str, to: &str) -> Result<()> {
+        settled(self.rename_file(from, to), "write", to).await.map(drop)
+    }
+
     async fn list(&self) -> Result<Vec<String>> {
-        let names: Array = settled(self.names(), "list", "the database's folder").await?.unchecked_into();
+        self.list_under("", false).await
+    }
+
+    async fn list_under(&self, folder: &str, is_deep: bool) -> Result<Vec<String>> {
+        let names: Array =
+            settled(self.names(folder, is_deep), "list", "the database's folder").await?.unchecked_into();
         Ok(names.iter().filter_map(|name| name.as_string()).collect())
     }
 
@@ -134,6 +145,10 @@ impl ReadAt for OpenFile {
         }
         Ok(filled)
     }
+
+    async fn length(&self) -> Result<u64> {
+        Ok(self.checked("measure", self.handle(false).await?.get_size())? as u64)
+    }
 }
 
 #[async_trait(?Send)]
@@ -151,10 +166,6 @@ impl File for OpenFile {
 
     async fn truncate(&self, length: u64) -> Result<()> {
         self.checked("resize", self.handle(true).await?.truncate_with_f64(length as f64))
-    }
-
-    async fn length(&self) -> Result<u64> {
-        Ok(self.checked("measure", self.handle(false).await?.get_size())? as u64)
     }
 }
 

@@ -23,7 +23,7 @@ pub struct WorkerHost {
 
 impl WorkerHost {
     pub fn new(defer: Function) -> WorkerHost {
-        quern_sql::set_clock(js_sys::Date::now);
+        quern_engine::runtime::clock::set_clock(js_sys::Date::now);
         WorkerHost { defer, threads: Cell::new(1) }
     }
 

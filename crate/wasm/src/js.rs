@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 
-fn object(members: &[(&str, &JsValue)]) -> JsValue {
+pub fn object(members: &[(&str, &JsValue)]) -> JsValue {
     let object = Object::new();
     for (name, value) in members {
         Reflect::set(&object, &JsValue::from_str(name), value).expect("a new object takes any member");
@@ -32,6 +32,7 @@ pub fn error_to_js(error: &Error) -> JsValue {
         ("code", &error.code().name().into()),
         ("message", &error.message().into()),
         ("file", &place.file.as_deref().into()),
+        ("cell", &place.cell.as_deref().into()),
         ("line", &number(place.line)),
         ("column", &number(place.column)),
     ])

@@ -4,16 +4,19 @@
 
 mod allocator;
 mod engine;
+mod files;
 mod folder;
 mod gather;
 mod host;
 mod js;
+mod link;
 mod operation;
 mod options;
 mod pack;
 mod query;
 mod receive;
 mod sources;
+mod spl;
 mod tables;
 
 pub use folder::Folder;

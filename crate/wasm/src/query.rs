@@ -6,13 +6,16 @@ use std::rc::Rc;
 use futures::TryFutureExt;
 use futures::future::try_join_all;
 use js_sys::{ArrayBuffer, Promise, Uint8Array};
-use quern_engine::export::{CsvExport, TableExport};
+use quern_engine::catalog::Path;
+use quern_engine::export::{CsvExport, TableExport, bin_export};
 use quern_engine::plan::Plan;
 use quern_engine::{Call, Cursor, Database};
 use quern_sql::{Params, Query};
-use quern_store::{Batch, Error, Field, Result, bail};
+use quern_store::storage::{ByteStream, Onward};
+use quern_store::{Batch, Error, Field, Result, bail, error};
 use wasm_bindgen::prelude::*;
 
+use crate::files::PIECE_BYTES;
 use crate::gather::Gather;
 use crate::js::{from_js, settle};
 use crate::options::ExportOptions;
@@ -22,15 +25,15 @@ const RESULT: &str = "the result, which db.stream would give in batches,";
 
 #[wasm_bindgen]
 extern "C" {
-    /// SQL with its parameters, or for an export the name of a table.
+    /// SQL or a script with its parameters, or for an export the name of a table or a file.
     #[wasm_bindgen(typescript_type = "{ text: string }")]
     pub type Request;
     #[wasm_bindgen(method, getter)]
-    fn text(this: &Request) -> String;
+    pub fn text(this: &Request) -> String;
     #[wasm_bindgen(method, getter)]
-    fn params(this: &Request) -> Option<ArrayBuffer>;
+    pub fn params(this: &Request) -> Option<ArrayBuffer>;
     #[wasm_bindgen(method, getter)]
-    fn names(this: &Request) -> Option<Vec<String>>;
+    pub fn names(this: &Request) -> Option<Vec<String>>;
     #[wasm_bindgen(method, getter, js_name = isTable)]
     fn is_table(this: &Request) -> bool;
     #[wasm_bindgen(method, getter)]
@@ -176,13 +179,35 @@ pub async fn export(
 ) -> Result<JsValue> {
     let options: ExportOptions = from_js(options)?;
     let send = async |bytes: Vec<u8>| settle(sink.push(&Uint8Array::from(&bytes[..]))).await;
-    let table = if request.is_table() { Some(database.table(&request.text(), &call).await?) } else { None };
-    if options.format == "csv" {
+    let send_file = async |mut file: Onward| {
+        let mut piece = Vec::new();
+        while file.read(&mut piece, PIECE_BYTES).await? > 0 {
+            send(std::mem::take(&mut piece)).await?;
+        }
+        Ok(JsValue::UNDEFINED)
+    };
+    let mut name = request.text();
+    if options.format == "file" {
+        let path = Path::new(&name)?;
+        match database.user_file(&path).await? {
+            Some(file) => return send_file(Onward::new(file)).await,
+            None => name = path.to_string(),
+        }
+        database.refresh().await?;
+        if !database.is_stored(&name) {
+            return Err(error!(NotFound, "there is no file \"{name}\"").in_file(&name));
+        }
+    }
+    let table = if request.is_table() { Some(database.table_or_file(&name, &call).await?) } else { None };
+    if options.format == "csv" || options.format == "btx" {
         let Query { plan, fields } = match table {
             Some(table) => Query { fields: table.fields().to_vec(), plan: Plan::scan(table) },
             None => plan(&database, &request, &call).await?,
         };
         let cursor = Cursor::open(&database, plan, call.clone())?;
+        if options.format == "btx" {
+            return send_file(bin_export(&database, cursor, fields, call).await?).await;
+        }
         let mut pieces = CsvExport::new(cursor, fields, &options.csv(), call)?;
         while let Some(bytes) = pieces.next().await? {
             send(bytes).await?;

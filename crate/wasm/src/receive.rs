@@ -42,12 +42,17 @@ pub fn receive(batch: &SentBatch) -> Result<(Vec<Field>, Batch)> {
 }
 
 /// Parameters, or the parts of a key: each is its length, then its bytes as a value of the type `any`.
+pub fn split_values(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (length, tail) = rest.split_first_chunk()?;
+        rest = tail;
+        rest.split_off(..u32::from_le_bytes(*length) as usize)
+    })
+}
+
 pub fn receive_values(sent: &ArrayBuffer) -> Result<Vec<(Value, Type)>> {
-    let sent = Uint8Array::new(sent).to_vec();
-    let (mut rest, mut values) = (&sent[..], Vec::new());
-    while let Some((length, tail)) = rest.split_first_chunk() {
-        let bytes;
-        (bytes, rest) = tail.split_at(u32::from_le_bytes(*length) as usize);
+    let (sent, mut values) = (Uint8Array::new(sent).to_vec(), Vec::new());
+    for bytes in split_values(&sent) {
         values.push(match Any::decode(bytes)? {
             Any::Null => (Value::Null, Type::Null),
             Any::Boolean(value) => (Value::Bool(value), Type::Boolean),

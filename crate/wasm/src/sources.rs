@@ -24,6 +24,8 @@ extern "C" {
     #[wasm_bindgen(method, getter, js_name = distance)]
     fn distance_name(this: &RangeReader) -> String;
     #[wasm_bindgen(method)]
+    fn size(this: &RangeReader, signal: &AbortSignal) -> Promise;
+    #[wasm_bindgen(method)]
     fn close(this: &RangeReader);
 
     /// Gives pieces of bytes or batches of rows, then `undefined`. The worker closes it when the import ends.
@@ -54,6 +56,12 @@ impl Attached {
 struct InFlight(Option<AbortController>);
 
 impl InFlight {
+    fn new() -> (InFlight, AbortSignal) {
+        let controller = AbortController::new().expect("every host has AbortController");
+        let signal = controller.signal();
+        (InFlight(Some(controller)), signal)
+    }
+
     fn finish(&mut self) {
         self.0 = None;
     }
@@ -78,15 +86,23 @@ impl ReadAt for Attached {
         'this: 'future,
         'into: 'future,
     {
-        let controller = AbortController::new().expect("every host has AbortController");
-        let reply = settle(self.reader.request(offset as f64, into.len(), &controller.signal()));
-        let mut in_flight = InFlight(Some(controller));
+        let (mut in_flight, signal) = InFlight::new();
+        let reply = settle(self.reader.request(offset as f64, into.len(), &signal));
         Box::pin(async move {
             let bytes: Uint8Array = reply.await?.unchecked_into();
             in_flight.finish();
             let count = bytes.length() as usize;
             bytes.copy_to(&mut into[..count]);
             Ok(count)
+        })
+    }
+
+    fn length<'this: 'future, 'future>(&'this self) -> LocalBoxFuture<'future, Result<u64>> {
+        Box::pin(async move {
+            let (mut in_flight, signal) = InFlight::new();
+            let size = settle(self.reader.size(&signal)).await?.unchecked_into_f64();
+            in_flight.finish();
+            Ok(size as u64)
         })
     }
 

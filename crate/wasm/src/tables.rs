@@ -5,6 +5,7 @@ use std::rc::Rc;
 use quern_engine::WriteMode;
 use quern_engine::catalog::{Index, IndexDefinition, IndexKind, Preload};
 use quern_engine::expr::Expr;
+use quern_engine::import::Attached;
 use quern_engine::plan::Plan;
 use quern_engine::{Call, Database, Table};
 use quern_store::file::Layout;
@@ -52,7 +53,7 @@ pub fn preload_level(name: &str) -> Preload {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Description {
     name: String,
@@ -136,6 +137,16 @@ impl Description {
             children: table.children().unwrap_or_default().iter().map(|child| child.name().to_owned()).collect(),
             zone_by: table.zone_by().map(|by| by.display(&names(table, 0..table.row_id())).to_string()),
             zones: table.zone_by().map(|by| zones(table, by.ty)).unwrap_or_default(),
+        }
+    }
+
+    pub fn of_attached(name: &str, attached: Attached) -> Description {
+        match attached {
+            Attached::Table(table) => Description::of(&table),
+            Attached::Unread { fields, rows, bytes } => {
+                let (name, columns) = (name.to_owned(), columns(&fields));
+                Description { name, rows, columns, bytes, attached: true, layout: "row", ..Description::default() }
+            }
         }
     }
 

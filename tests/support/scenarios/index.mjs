@@ -3,7 +3,8 @@
 import calls from './calls.mjs';
 import changes from './changes.mjs';
 import indexes from './indexes.mjs';
+import scripts from './scripts.mjs';
 import sources from './sources.mjs';
 import values from './values.mjs';
 
-export const scenarios = { ...values, ...sources, ...calls, ...indexes, ...changes };
+export const scenarios = { ...values, ...sources, ...calls, ...indexes, ...changes, ...scripts };

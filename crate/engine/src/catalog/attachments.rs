@@ -1,27 +1,63 @@
-//! Files that are read in place as tables, until the database closes.
+//! Files that are read as tables without being stored as ones: attachments, which last until the database closes, and
+//! the user's files that queries have named.
 
 use std::rc::Rc;
 
+use futures::future::LocalBoxFuture;
 use quern_store::file::Snapshot;
 use quern_store::storage::ReadAt;
 use quern_store::{Result, bail, same_name};
 
 use super::table::blame;
-use super::{Database, Table};
+use super::{Database, Path, Table};
 use crate::Call;
 
+/// The temporary tables that are kept for the user's files.
+const CONVERTED: usize = 8;
+
+type Convert = fn(Database, Attachment, Rc<Call>) -> LocalBoxFuture<'static, Result<Rc<Table>>>;
+
+#[derive(Clone)]
+pub(crate) struct Attachment {
+    pub name: String,
+    /// Names the file in errors.
+    pub origin: String,
+    pub source: Rc<dyn ReadAt>,
+    /// Makes the table, if the file was attached without one.
+    pub convert: Convert,
+}
+
+/// The same for as long as no file can have changed: the directory's epoch, and a count of this holder's changes.
+pub(crate) type Stamp = Option<(u64, u64)>;
+
 impl Database {
-    pub(super) fn attachment(&self, name: &str) -> Option<Rc<Table>> {
-        self.0.attached.borrow().iter().find(|table| same_name(&table.name, name)).cloned()
+    pub(super) fn attachment(&self, name: &str) -> Option<Attachment> {
+        self.0.attached.borrow().iter().find(|(known, _)| same_name(&known.name, name)).map(|(known, _)| known.clone())
     }
 
-    /// `origin` names the file in errors.
-    pub async fn attach(&self, name: &str, origin: &str, source: Rc<dyn ReadAt>, call: &Call) -> Result<Rc<Table>> {
-        self.refresh().await?;
-        self.check_new_name(name, "choose another name, or drop or detach it first")?;
-        let snapshot = Snapshot::open(source, self.0.cache.clone(), &call.meter).await;
-        let snapshot = snapshot.map_err(|error| blame(error, name, origin))?;
-        Ok(self.reattach(Table::new(name, origin, snapshot, None)?))
+    pub(super) fn attached_source(&self, name: &str) -> Option<Rc<dyn ReadAt>> {
+        self.attachment(name).map(|attachment| attachment.source)
+    }
+
+    pub(super) async fn attached_table(&self, name: &str, call: &Call) -> Result<Option<Rc<Table>>> {
+        let found = self.0.attached.borrow().iter().find(|(known, _)| same_name(&known.name, name)).cloned();
+        let Some((attachment, None)) = found else { return Ok(found.and_then(|(_, table)| table)) };
+        let table = (attachment.convert)(self.clone(), attachment.clone(), call.sibling()).await?;
+        let mut attached = self.0.attached.borrow_mut();
+        let own = attached.iter_mut().find(|(known, _)| Rc::ptr_eq(&known.source, &attachment.source));
+        Ok(Some(own.map_or(table.clone(), |(_, known)| known.get_or_insert(table).clone())))
+    }
+
+    pub(crate) async fn open_in_place(&self, attachment: &Attachment, call: &Call) -> Result<Rc<Table>> {
+        let Attachment { name, origin, source, .. } = attachment;
+        let snapshot = Snapshot::open(source.clone(), self.0.cache.clone(), &call.meter).await;
+        Table::new(name, origin, snapshot.map_err(|error| blame(error, name, origin))?, None)
+    }
+
+    pub(crate) fn add_attachment(&self, attachment: Attachment, table: Option<Rc<Table>>) -> Result<()> {
+        self.check_new_name(&attachment.name, "choose another name, or drop or detach it first")?;
+        self.0.attached.borrow_mut().push((attachment, table));
+        Ok(())
     }
 
     pub fn detach(&self, name: &str) -> Result<()> {
@@ -29,16 +65,43 @@ impl Database {
             self.0.listing.find(name).ok_or_else(|| self.not_found(name))?;
             bail!(Argument, "table \"{name}\" is stored, not attached; drop it instead");
         }
-        self.0.attached.borrow_mut().retain(|table| !same_name(table.file_name(), name));
+        self.0.attached.borrow_mut().retain(|(known, _)| !same_name(&known.name, name));
+        self.0.attached_children.borrow_mut().retain(|table| !same_name(table.file_name(), name));
         self.unpin(name, |_| true);
         Ok(())
     }
 
-    /// Puts an attachment in place of any of its name.
-    pub(crate) fn reattach(&self, table: Rc<Table>) -> Rc<Table> {
-        let mut attached = self.0.attached.borrow_mut();
-        attached.retain(|old| !same_name(&old.name, &table.name));
-        attached.push(table.clone());
-        table
+    /// Puts a table that has other indexes in place of the attached one of its name.
+    pub(crate) fn reattach(&self, table: Rc<Table>) {
+        let mut children = self.0.attached_children.borrow_mut();
+        children.retain(|old| !same_name(&old.name, &table.name));
+        match self.0.attached.borrow_mut().iter_mut().find(|(known, _)| same_name(&known.name, &table.name)) {
+            Some((_, known)) => *known = Some(table),
+            None => children.push(table),
+        }
+    }
+
+    pub(crate) fn conversion_stamp(&self) -> Stamp {
+        Some((self.0.files.directory.epoch()?, self.0.file_changes.get()))
+    }
+
+    pub(crate) fn converted(&self, path: &Path) -> Option<Rc<Table>> {
+        let (mut converted, epoch) = (self.0.converted.borrow_mut(), self.0.files.directory.epoch());
+        converted.retain(|(_, made_at, _)| Some(*made_at) == epoch);
+        converted.iter().find(|(known, ..)| known == path).map(|(.., table)| table.clone())
+    }
+
+    /// `stamp` is from before the file was read.
+    pub(crate) fn keep_converted(&self, path: Path, stamp: Stamp, table: Rc<Table>) {
+        if let Some((epoch, _)) = stamp.filter(|_| stamp == self.conversion_stamp()) {
+            let mut converted = self.0.converted.borrow_mut();
+            converted.insert(0, (path, epoch, table));
+            converted.truncate(CONVERTED);
+        }
+    }
+
+    pub(super) fn forget_converted(&self, path: &Path) {
+        self.0.file_changes.set(self.0.file_changes.get() + 1);
+        self.0.converted.borrow_mut().retain(|(known, ..)| known != path);
     }
 }

@@ -91,6 +91,12 @@ impl ChunkWriter {
         Table::new(name, &origin, self.file.commit().await?, self.data_file)
     }
 
+    /// Gives the table that was written, which no commit names and which goes with its last reader.
+    pub async fn finish_temporary(mut self, name: &str) -> Result<Rc<Table>> {
+        self.flush().await?;
+        Ok(self.draft(name))
+    }
+
     /// Names the columns that the rows are in order of.
     pub fn look_up_by(&mut self, order: Vec<String>, is_key: bool) {
         self.lookup_columns = if is_key || self.file.layout() == Layout::Row { order } else { Vec::new() };

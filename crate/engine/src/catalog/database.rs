@@ -1,8 +1,12 @@
 //! Finds tables by name, at their latest commit, whoever made it.
 
+use super::{Attachment, Path, UserFile};
+use crate::runtime::{Reservation, heap};
+use quern_store::storage::MemoryDirectory;
+use quern_store::{bail, same_name};
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
@@ -58,7 +62,15 @@ pub(super) struct State {
     pub turn: Mutex<()>,
     /// Rises whenever a table is opened, or gives way to a later one.
     version: Cell<u64>,
-    pub attached: RefCell<Vec<Rc<Table>>>,
+    pub attached: RefCell<Vec<(Attachment, Option<Rc<Table>>)>>,
+    /// Children of attachments that have been given indexes.
+    pub attached_children: RefCell<Vec<Rc<Table>>>,
+    pub user_files: RefCell<BTreeMap<Path, Weak<UserFile>>>,
+    pub file_changes: Cell<u64>,
+    /// The user's files as temporary tables, each with the directory's epoch when it was read.
+    pub converted: RefCell<Vec<(Path, u64, Rc<Table>)>>,
+    /// Stands for the memory that scripts hold.
+    loose: RefCell<Reservation>,
     pub pinned: RefCell<Vec<Pinned>>,
     pub changed: RefCell<Vec<String>>,
     pub untidy: RefCell<Vec<String>>,
@@ -78,9 +90,11 @@ impl Database {
         let may_write = options.is_writer && !options.read_only;
         let listing = Listing::open(&*directory, !present.is_empty(), may_write).await?;
         let last = listing.entries().iter().filter_map(|entry| entry.files().max()).chain(present).max();
+        let memory = Memory::new(options.memory_limit);
         let database = Database(Rc::new(State {
             read_only: options.read_only,
-            memory: Memory::new(options.memory_limit),
+            loose: RefCell::new(memory.reservation("the script")),
+            memory,
             cache: Rc::default(),
             narrowers: Rc::default(),
             files: Files::new(directory, options.first_file.unwrap_or(last.map_or(1, |last| last + 1))),
@@ -91,6 +105,10 @@ impl Database {
             turn: Mutex::new(()),
             version: Cell::new(0),
             attached: RefCell::default(),
+            attached_children: RefCell::default(),
+            user_files: RefCell::default(),
+            file_changes: Cell::new(0),
+            converted: RefCell::default(),
             pinned: RefCell::default(),
             changed: RefCell::default(),
             untidy: RefCell::default(),
@@ -109,6 +127,26 @@ impl Database {
     pub(crate) fn trim_cache(&self) {
         let share = if Rc::strong_count(&self.0.narrowers) > 1 { 16 } else { 2 };
         self.0.cache.trim(self.memory().available() / share);
+    }
+
+    /// Counts against the limit whatever the heap holds that nothing has reserved, which is how a script's values are
+    /// accounted for. Fails if that and `more` bytes do not fit.
+    pub fn make_room(&self, more: usize) -> Result<()> {
+        let (mut loose, limit) = (self.0.loose.borrow_mut(), self.memory().limit());
+        let known = self.memory().reserved() - loose.bytes() + self.0.cache.bytes() + MemoryDirectory::total_bytes();
+        let held = heap::bytes().saturating_sub(known);
+        loose.insist(held);
+        if held.saturating_add(more) > limit {
+            let megabytes = limit / 1_000_000;
+            bail!(
+                Memory,
+                "the script's values need more than the memory limit of {megabytes} MB; use a cursor, or raise memoryLimit"
+            );
+        }
+        loose.insist(held + more);
+        self.trim_cache();
+        loose.insist(held);
+        Ok(())
     }
 
     /// Keeps the cache small while the value lives. Work that spills reads nothing twice, and needs the room.
@@ -190,9 +228,7 @@ impl Database {
     /// Stored tables and attached files, as of the last [`Database::refresh`].
     pub fn table_names(&self) -> Vec<String> {
         let mut names: Vec<String> = self.0.listing.entries().iter().map(|entry| entry.name.clone()).collect();
-        names.extend(
-            self.0.attached.borrow().iter().filter(|table| table.parent().is_none()).map(|table| table.name.clone()),
-        );
+        names.extend(self.0.attached.borrow().iter().map(|(attachment, _)| attachment.name.clone()));
         names.sort();
         names
     }
@@ -202,7 +238,8 @@ impl Database {
         error!(NotFound, "there is no table \"{name}\"{hint}")
     }
 
-    pub(super) fn is_listed(&self, name: &str) -> bool {
+    /// Whether a table is stored or a file attached under that name, as of the last [`Database::refresh`].
+    pub fn is_listed(&self, name: &str) -> bool {
         self.attachment(name).is_some() || self.0.listing.find(name).is_some()
     }
 
@@ -228,12 +265,15 @@ impl Database {
 
     pub async fn table(&self, name: &str, call: &Call) -> Result<Rc<Table>> {
         call.tables_found.set(call.tables_found.get() + 1);
-        if let Some(table) = self.attachment(name) {
+        if let Some(table) = self.attached_table(name, call).await? {
             return Ok(table);
+        } else if let Some(child) = self.0.attached_children.borrow().iter().find(|child| same_name(&child.name, name))
+        {
+            return Ok(child.clone());
         }
         self.refresh().await?;
         let Some((parent, child)) = self.split_name(name) else { return self.stored(name, call).await };
-        match self.attachment(parent) {
+        match self.attached_table(parent, call).await? {
             Some(parent) => parent.child(child),
             None => self.stored(parent, call).await?.child(child),
         }

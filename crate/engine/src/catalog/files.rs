@@ -119,6 +119,10 @@ impl ReadAt for DataFile {
     async fn read(&self, offset: u64, into: &mut [u8]) -> Result<usize> {
         self.made().await?.read(offset, into).await
     }
+
+    async fn length(&self) -> Result<u64> {
+        self.made().await?.length().await
+    }
 }
 
 #[async_trait(?Send)]
@@ -133,9 +137,5 @@ impl File for DataFile {
 
     async fn truncate(&self, length: u64) -> Result<()> {
         if length == 0 && self.file.get().is_none() { Ok(()) } else { self.made().await?.truncate(length).await }
-    }
-
-    async fn length(&self) -> Result<u64> {
-        self.made().await?.length().await
     }
 }

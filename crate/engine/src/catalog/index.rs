@@ -85,17 +85,12 @@ impl IndexDefinition {
         if self.kind == IndexKind::Text && !self.include.is_empty() {
             bail!(Argument, "index \"{name}\" is a text index, which cannot include columns");
         }
-        for (place, &column) in columns.iter().enumerate() {
-            let Field { name: field, ty } = table.field(column);
-            if columns[..place].contains(&column) {
-                bail!(Argument, "index \"{name}\" names column \"{field}\" twice");
-            }
-            let fits =
-                if self.kind == IndexKind::Text { ty == Type::Text } else { ty != Type::Any || place >= self.on.len() };
-            if !fits || ty == Type::Null {
-                bail!(Type, "a {} index cannot be on column \"{field}\", which is of type {ty}", self.kind.name());
-            }
+        if let Some((_, &column)) =
+            columns.iter().enumerate().find(|(place, column)| columns[..*place].contains(column))
+        {
+            bail!(Argument, "index \"{name}\" names column \"{}\" twice", table.field(column).name);
         }
+        self.check_types(table.fields())?;
         // A function could come to mean something else in a later version, and the index would then miss rows.
         let is_computed =
             |expr: &Expr| matches!(expr.kind, Kind::Call(..) | Kind::Cast { .. } | Kind::Case(..) | Kind::Coalesce(_));
@@ -104,6 +99,19 @@ impl IndexDefinition {
                 Unsupported,
                 "an index's condition may only compare columns and constants, with AND, OR, NOT, IN, LIKE and IS NULL"
             );
+        }
+        Ok(())
+    }
+
+    /// A column that has no type yet is checked when it gets one.
+    pub(crate) fn check_types(&self, fields: &[Field]) -> Result<()> {
+        for (place, &column) in self.on.iter().chain(&self.include).enumerate() {
+            let Field { name: field, ty } = fields[column].clone();
+            let fits =
+                if self.kind == IndexKind::Text { ty == Type::Text } else { ty != Type::Any || place >= self.on.len() };
+            if !fits && ty != Type::Null {
+                bail!(Type, "a {} index cannot be on column \"{field}\", which is of type {ty}", self.kind.name());
+            }
         }
         Ok(())
     }

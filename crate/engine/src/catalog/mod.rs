@@ -11,7 +11,9 @@ mod preload;
 mod publish;
 mod stored_expr;
 mod table;
+mod user_files;
 
+pub(crate) use attachments::Attachment;
 pub(crate) use chunks::ChunkWriter;
 pub use database::{Database, DatabaseOptions};
 pub use index::{Index, IndexDefinition, IndexKind};
@@ -19,3 +21,4 @@ pub use preload::Preload;
 pub(crate) use stored_expr::is_storable;
 pub use table::Table;
 pub(crate) use table::find_column;
+pub use user_files::{FileDraft, Path, UserFile};

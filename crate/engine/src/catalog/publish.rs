@@ -25,7 +25,7 @@ impl Database {
         Ok(())
     }
 
-    pub(crate) fn is_stored(&self, name: &str) -> bool {
+    pub fn is_stored(&self, name: &str) -> bool {
         self.0.listing.find(name).is_some()
     }
 

@@ -269,7 +269,8 @@ impl Table {
         self.parts().flat_map(|part| part.snapshot.zones())
     }
 
-    pub(crate) fn has_nulls(&self, column: usize) -> bool {
+    /// Whether any row, deleted or not, is null in a column.
+    pub fn has_nulls(&self, column: usize) -> bool {
         self.bounds().any(|zone| zone.nulls(column) > 0)
     }
 

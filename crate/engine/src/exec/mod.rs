@@ -25,10 +25,11 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result};
 
 pub(crate) use self::fetch::rows_by_id;
-pub(crate) use self::pipeline::{Context, Job, Stream};
+pub use self::pipeline::{Context, Job, Stream};
 use self::pipeline::{Work, later, ready};
 pub use self::segment::segment;
 pub(crate) use self::sort::sort;
+pub use self::temporary::Temporary;
 use crate::expr::Expr;
 use crate::plan::{Plan, Shared};
 use crate::{Call, Database};

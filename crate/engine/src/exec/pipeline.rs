@@ -25,7 +25,7 @@ pub struct Context {
     /// The jobs that one stream may have queued.
     pub window: usize,
     /// Set if the query is one of several that read their tables together.
-    pub seat: Option<Rc<Seat>>,
+    pub(crate) seat: Option<Rc<Seat>>,
 }
 
 pub fn ready(batch: Batch) -> Work {

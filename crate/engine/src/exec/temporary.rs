@@ -36,14 +36,14 @@ impl Temporary {
         file.finish().await
     }
 
-    async fn push(&mut self, batch: Batch) -> Result<()> {
+    pub async fn push(&mut self, batch: Batch) -> Result<()> {
         self.rows += batch.rows as u64;
         self.chunks.push(batch).await
     }
 
-    async fn finish(mut self) -> Result<Rc<Table>> {
-        self.chunks.flush().await?;
-        let (table, spilled) = (self.chunks.draft("in a temporary file"), &self.chunks.call.bytes_spilled);
+    pub async fn finish(self) -> Result<Rc<Table>> {
+        let call = self.chunks.call.clone();
+        let (table, spilled) = (self.chunks.finish_temporary("in a temporary file").await?, &call.bytes_spilled);
         spilled.set(spilled.get() + table.bytes());
         Ok(table)
     }

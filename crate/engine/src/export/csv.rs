@@ -91,7 +91,8 @@ impl CsvExport {
     }
 }
 
-fn pieces(batch: &Batch) -> impl Iterator<Item = Batch> {
+/// A batch, which is not empty, cut into as much as one job should print.
+pub fn pieces(batch: &Batch) -> impl Iterator<Item = Batch> {
     let step = batch.rows.div_ceil(1 + (batch.bytes() + batch.rows * batch.columns.len()) / PIECE_BYTES);
     (0..batch.rows).step_by(step).map(move |start| batch.slice(start, step.min(batch.rows - start)))
 }

@@ -92,6 +92,10 @@ impl Expr {
         Expr { kind: Kind::Map(Mapped(mapping), operands), ty }
     }
 
+    pub fn is_mapped(&self) -> bool {
+        matches!(self.kind, Kind::Map(..))
+    }
+
     /// The value at a position among `values`, or null if the position is.
     pub fn pick(values: ArrayRef, position: Expr, ty: Type) -> Expr {
         Expr::map(Arc::new(Pick { values, bounds: OnceLock::new() }), vec![position], ty)

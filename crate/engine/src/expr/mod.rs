@@ -22,7 +22,8 @@ use std::sync::Arc;
 
 pub use coerce::common_type;
 pub use functions::Function;
-pub(crate) use kernels::text::lower;
+pub use kernels::text::{lower, upper};
+pub use kernels::{Args, Kernel, append};
 pub use lists::array_of;
 pub use mapping::{Mapped, Mapping, Pick, integer_bounds};
 pub use pattern::Pattern;

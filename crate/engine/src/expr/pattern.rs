@@ -142,6 +142,14 @@ impl Pattern {
             .is_some()
     }
 
+    pub fn matches(&self, text: &str) -> bool {
+        if self.insensitive {
+            self.accepts(text.chars().map(lower).collect::<String>().as_bytes())
+        } else {
+            self.accepts(text.as_bytes())
+        }
+    }
+
     /// The texts in lower case, as far as this pattern can tell. Only two letters outside ASCII have one inside it.
     fn lowered(&self, texts: &StringArray) -> (Vec<i32>, Vec<u8>) {
         let strings = Strings::of(texts);

@@ -1,11 +1,13 @@
 //! Imports batches whose columns may appear late or change their type, as those made of JavaScript values do.
 
+use crate::expr::{Expr, common_type};
+use quern_store::Batch;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::builder::BinaryBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use quern_formats::any::Any;
 use quern_formats::cells::{Cells, Locale, Markers, Rule, refusal};
@@ -29,17 +31,18 @@ struct Source {
     fits_double: bool,
 }
 
-pub(super) async fn import(target: &mut Target<'_>, source: &mut dyn BatchSource) -> Result<()> {
+/// `what` names the kind of source.
+pub(super) async fn import(target: &mut Target<'_>, source: &mut dyn BatchSource, what: &str) -> Result<()> {
     let options = target.options;
     for (option, given) in [
-        ("format", options.format.is_some()),
+        ("format", options.format.as_deref().is_some_and(|format| format != "btx")),
         ("delimiter", options.delimiter.is_some()),
         ("header", options.header.is_some()),
         ("nulls", options.nulls.is_some()),
         ("badLines", options.bad_lines != BadLines::Error),
     ] {
         if given {
-            bail!(Argument, "{option} is an option for files, and the source is JavaScript values; leave it out");
+            bail!(Argument, "{option} is an option for text files, and the source is {what}; leave it out");
         }
     }
     let locale = Locale { markers: Markers::None, ..options.locale()? };
@@ -94,11 +97,14 @@ impl Source {
             let is_exact = |value: i64| value as f64 as i128 == i128::from(value);
             self.fits_double &= array.as_primitive::<Int64Type>().iter().flatten().all(is_exact);
         }
+        // Decimals of several scales meet in the finest.
+        let decimal = common_type(&[&Expr::column(0, held), &Expr::column(0, from)], "").ok();
         let to = match (held, from) {
             (Type::Null, _) => from,
             _ if held == from => from,
             (Type::Integer, Type::Double) | (Type::Double, Type::Integer) if self.fits_double => Type::Double,
             (Type::Integer, LONG_INTEGER) | (LONG_INTEGER, Type::Integer) => LONG_INTEGER,
+            (Type::Decimal { .. }, Type::Decimal { .. }) => decimal.unwrap_or(Type::Any),
             _ => Type::Any,
         };
         if to != held {
@@ -158,7 +164,7 @@ impl Source {
     }
 }
 
-/// To the same type, from integer to double or [`LONG_INTEGER`], or to `any`.
+/// To the same type, from integer to double or a decimal, or to `any`.
 fn widen(array: &ArrayRef, from: Type, to: Type) -> Result<ArrayRef> {
     if from == to {
         return Ok(array.clone());
@@ -166,8 +172,8 @@ fn widen(array: &ArrayRef, from: Type, to: Type) -> Result<ArrayRef> {
     if to == Type::Double {
         return Ok(Arc::new(array.as_primitive::<Int64Type>().unary::<_, Float64Type>(|value| value as f64)));
     }
-    if to == LONG_INTEGER {
-        return Ok(Arc::new(array.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from)));
+    if let Type::Decimal { .. } = to {
+        return Expr::column(0, from).cast(to)?.eval(&Batch::new(vec![array.clone()], array.len()));
     }
     let (mut tagged, mut bytes) = (BinaryBuilder::new(), Vec::new());
     for row in 0..array.len() {

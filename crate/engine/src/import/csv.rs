@@ -6,7 +6,6 @@ use std::sync::Arc;
 use quern_formats::cells::{Cells, Doubt, Rule, restore};
 use quern_formats::csv::{BadLine, Block, Hints, Layout, Parser, SAMPLE_BYTES, sniff};
 use quern_formats::detect::{Format, detect};
-use quern_store::storage::ByteStream;
 use quern_store::{Code, Error, Result, bail, error};
 
 use super::BadLines;
@@ -23,8 +22,7 @@ const MEMORY_PER_BYTE: usize = 4;
 const MAX_BLOCK_GROWTH: usize = 4;
 const COLUMNS_PER_GROWTH: usize = 500;
 
-pub(super) async fn import(target: &mut Target<'_>, source: &mut dyn ByteStream, block_bytes: usize) -> Result<()> {
-    let mut blocks = Blocks::new(source);
+pub(super) async fn import(target: &mut Target<'_>, mut blocks: Blocks<'_>, block_bytes: usize) -> Result<()> {
     let (layout, hints) = read_layout(target, &mut blocks).await?;
     blocks.skip(layout.skipped_bytes);
     let dialect = layout.dialect;
@@ -92,6 +90,7 @@ fn refusal(format: Format, source: &str) -> Error {
     const UNPACK: &str = "which cannot be imported; decompress it first";
     let (what, way_out) = match format {
         Format::Qtx => ("a Quern table file (qtx)", "which is not imported; attach it"),
+        Format::Btx => ("a bin file", "not text"),
         Format::Parquet => ("a Parquet file", CONVERT),
         Format::Arrow => ("Arrow IPC", CONVERT),
         Format::Json => {

@@ -2,7 +2,9 @@
 
 mod batches;
 mod blocks;
+mod btx;
 mod csv;
+mod foreign;
 mod options;
 mod spellings;
 mod target;
@@ -12,9 +14,11 @@ mod tests;
 use std::rc::Rc;
 
 use async_trait::async_trait;
+use quern_formats::detect::{Format, detect};
 use quern_store::storage::ByteStream;
 use quern_store::{Batch, Field, Result};
 
+pub use foreign::Attached;
 pub use options::{BadLines, ImportOptions, parse_type};
 
 use crate::{Call, Database};
@@ -62,8 +66,16 @@ pub async fn import_bytes(
     progress: &dyn Fn(Progress),
 ) -> Result<Imported> {
     let mut target = Target::open(database, table_name, options, call, progress).await?;
-    let outcome = csv::import(&mut target, source, blocks::BLOCK_BYTES).await;
-    target.finish(outcome).await
+    let outcome = read_file(&mut target, source).await;
+    Ok(target.finish(outcome).await?.0)
+}
+
+async fn read_file(target: &mut Target<'_>, source: &mut dyn ByteStream) -> Result<()> {
+    let (mut blocks, call) = (blocks::Blocks::new(source), target.call.clone());
+    if target.options.format.as_deref() == Some("btx") || detect(blocks.peek(16, &call).await?.0) == Some(Format::Btx) {
+        return batches::import(target, &mut btx::BinFile::open(&mut blocks, call).await?, "a bin file").await;
+    }
+    csv::import(target, blocks, blocks::BLOCK_BYTES).await
 }
 
 /// Imports batches. A failure or an abort leaves what was there.
@@ -76,6 +88,6 @@ pub async fn import_batches(
     progress: &dyn Fn(Progress),
 ) -> Result<Imported> {
     let mut target = Target::open(database, table_name, options, call, progress).await?;
-    let outcome = batches::import(&mut target, source).await;
-    target.finish(outcome).await
+    let outcome = batches::import(&mut target, source, "JavaScript values").await;
+    Ok(target.finish(outcome).await?.0)
 }

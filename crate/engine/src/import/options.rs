@@ -79,7 +79,9 @@ impl ImportOptions {
             None | Some("csv") => None,
             Some("tsv") => Some(b'\t'),
             Some("qtx") => bail!(Unsupported, "a qtx file is not imported; attach it"),
-            Some(other) => bail!(Unsupported, "the format {other:?} cannot be imported; the formats are csv and tsv"),
+            Some(other) => {
+                bail!(Unsupported, "the format {other:?} cannot be imported; the formats are csv, tsv and btx")
+            }
         };
         Ok(self.delimiter.as_deref().map(parse_delimiter).transpose()?.or(implied))
     }

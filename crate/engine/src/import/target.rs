@@ -1,5 +1,6 @@
 //! The table that an import writes to, and how a source's columns find their places in it.
 
+use crate::Table;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -116,12 +117,13 @@ impl<'a> Target<'a> {
     }
 
     /// Commits if `outcome` is good, and otherwise takes everything back.
-    pub async fn finish(mut self, outcome: Result<()>) -> Result<Imported> {
+    pub async fn finish(mut self, outcome: Result<()>) -> Result<(Imported, Rc<Table>)> {
         let mut outcome = outcome.map_err(|error| {
             let (source, line) = (self.options.source.as_deref(), error.place().line);
             let error = match (source, line) {
                 (Some(source), Some(line)) => error.context(format_args!("{source}, line {line}")),
                 (None, Some(line)) => error.context(format_args!("line {line}")),
+                (Some(source), None) if error.code() == quern_store::Code::Format => error.context(source),
                 (_, None) => error,
             };
             if let Some(source) = source { error.in_file(source) } else { error }
@@ -132,6 +134,6 @@ impl<'a> Target<'a> {
             }
         }
         let written = self.writer.finish(outcome.and_then(|()| self.call.check_abort())).await?;
-        Ok(Imported { fields: written.table.fields().to_vec(), rows: written.added, ..self.imported })
+        Ok((Imported { fields: written.table.fields().to_vec(), rows: written.added, ..self.imported }, written.table))
     }
 }

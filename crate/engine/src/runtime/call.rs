@@ -122,10 +122,22 @@ impl Call {
     /// Returns to the event loop if the time slice is used up. Every loop on the coordinator calls this.
     pub async fn breathe(&self) -> Result<()> {
         if self.host.now_ms() - self.slice_start.get() >= SLICE_MS {
-            self.host.pause().await;
-            self.slice_start.set(self.host.now_ms());
+            return self.pause().await;
         }
         self.check_abort()
+    }
+
+    /// Returns to the event loop now.
+    pub async fn pause(&self) -> Result<()> {
+        self.host.pause().await;
+        self.slice_start.set(self.host.now_ms());
+        self.check_abort()
+    }
+
+    /// For a read of a file that is no table.
+    pub fn count_read(&self, bytes: u64) {
+        self.meter.bytes.set(self.meter.bytes.get() + bytes);
+        self.meter.requests.set(self.meter.requests.get() + 1);
     }
 
     pub fn stats(&self) -> Stats {

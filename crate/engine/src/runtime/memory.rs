@@ -38,6 +38,10 @@ impl Memory {
         self.limit
     }
 
+    pub(crate) fn reserved(&self) -> usize {
+        self.reserved.load(Relaxed)
+    }
+
     pub fn available(&self) -> usize {
         self.limit.saturating_sub(self.reserved.load(Relaxed))
     }

@@ -1,7 +1,9 @@
 //! How work shares the machine: the state of one call, the queue of jobs, and the memory budget.
 
 mod call;
+pub mod clock;
 pub mod growth;
+pub mod heap;
 mod jobs;
 mod memory;
 mod work;

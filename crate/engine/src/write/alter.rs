@@ -17,6 +17,8 @@ pub enum Alteration {
     RenameColumn(usize, String),
     CreateIndex(IndexDefinition),
     DropIndex(usize),
+    /// Makes the table's order its key. The caller has seen that those columns are unique and never null.
+    OrderAsKey,
     /// Of an attached table.
     Rename(String),
     Drop,
@@ -75,7 +77,7 @@ impl Alteration {
                 }
                 _ => Ok(()),
             },
-            Alteration::DropIndex(_) | Alteration::Drop => Ok(()),
+            Alteration::DropIndex(_) | Alteration::OrderAsKey | Alteration::Drop => Ok(()),
         }
     }
 
@@ -111,6 +113,9 @@ impl Alteration {
             }
             Alteration::DropIndex(number) => {
                 chunks.file.remove_index(*number, table.indexes()[*number].entries.data_bytes(&call).await?)
+            }
+            Alteration::OrderAsKey => {
+                chunks.file.set_order(quern_store::file::Order { is_key: true, ..table.order().clone() })
             }
             Alteration::Rename(name) => chunks.file.rename_table(name),
             Alteration::Drop => chunks.file.remove_table(table.all_bytes(&call).await?),

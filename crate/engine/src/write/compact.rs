@@ -30,15 +30,29 @@ fn is_untidy(file: &Rc<Table>) -> bool {
 
 /// Writes a table, and those attached to it, to a new file whose row ids start at `first_row`.
 pub async fn copy_table(database: &Database, table: &Rc<Table>, first_row: u64, call: &Rc<Call>) -> Result<Rc<Table>> {
+    copy_changed(database, table, first_row, &|member, _| Ok(Plan::scan(member.clone())), call).await
+}
+
+/// Gives the rows for the copy of a table or of one attached to it, and may change the copy's design to suit them.
+pub type Change<'a> = &'a dyn Fn(&Rc<Table>, &mut Design) -> Result<Plan>;
+
+async fn copy_changed(
+    database: &Database,
+    table: &Rc<Table>,
+    first_row: u64,
+    change: Change<'_>,
+    call: &Rc<Call>,
+) -> Result<Rc<Table>> {
     let mut chunks = ChunkWriter::create(database, call, first_row);
     let copied = async {
         for (place, member) in [table.clone()].into_iter().chain(table.children()?).enumerate() {
             if place > 0 {
                 chunks.file.add_table(member.own_name());
             }
-            let design = Design::of(&member);
+            let mut design = Design::of(&member);
+            let rows = change(&member, &mut design)?;
             design.start(&mut chunks)?;
-            file::push_all(&mut chunks, Plan::scan(member.clone()).sorted(design.order.clone())).await?;
+            file::push_all(&mut chunks, rows.sorted(design.order.clone())).await?;
             file::finish(&mut chunks, member.name(), &design, None, &Removed::default()).await?;
         }
         Ok(())
@@ -52,6 +66,18 @@ impl Database {
         if table.files().any(|file| is_untidy(&file)) {
             self.mark_untidy(table.name());
         }
+    }
+
+    /// Stores a copy of `table`, with its indexes and attached tables, in place of any table called `name`.
+    pub async fn store_copy(&self, table: &Rc<Table>, name: &str, change: Change<'_>, call: &Rc<Call>) -> Result<()> {
+        self.begin(name).await?;
+        if !self.is_stored(name) {
+            self.check_new_name(name, "choose another name")?;
+        }
+        let copy = copy_changed(self, table, 0, change, call).await.map(|copy| copy.renamed(name));
+        let outcome = self.publish_written(name, None, copy, call).await.map(|_| self.announce(name));
+        self.sweep().await;
+        outcome
     }
 
     /// Compacts the files of a table that have anything to gain, or only those that have much.

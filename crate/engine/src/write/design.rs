@@ -58,7 +58,7 @@ impl Design {
     }
 
     /// Gives the selected table, which is new, its columns and its empty indexes.
-    pub fn start(&self, chunks: &mut ChunkWriter) -> Result<()> {
+    pub(super) fn start(&self, chunks: &mut ChunkWriter) -> Result<()> {
         self.fields.iter().for_each(|field| chunks.file.add_column(field.clone()));
         chunks.file.set_layout(self.layout);
         chunks.file.set_order(self.order_with(Vec::new()));
@@ -70,7 +70,7 @@ impl Design {
     }
 
     /// Readies the selected table for more rows. A column that held only nulls may have got a type since.
-    pub fn resume(&self, chunks: &mut ChunkWriter) {
+    pub(super) fn resume(&self, chunks: &mut ChunkWriter) {
         self.fields.iter().enumerate().for_each(|(column, field)| chunks.file.set_type(column, field.ty));
         chunks.look_up_by(self.order.iter().map(|&column| self.fields[column].name.clone()).collect(), self.is_key);
     }

@@ -22,7 +22,10 @@ pub async fn write(
     table: &Rc<Table>,
     first_row: u64,
 ) -> Result<()> {
+    index.check_types(table.fields())?;
     chunks.file.select(number);
+    // A column that held only nulls may have got a type.
+    index.fields(table.fields()).iter().enumerate().for_each(|(column, field)| chunks.file.set_type(column, field.ty));
     let fields = chunks.file.fields().to_vec();
     let names = std::mem::replace(&mut chunks.lookup_columns, fields.iter().map(|field| field.name.clone()).collect());
     let outcome = write_selected(chunks, &fields, index, table, first_row).await;

@@ -18,6 +18,7 @@ use crate::{Cursor, Table};
 
 /// The most stored bytes that an append writes again.
 const TAIL_BYTES: u64 = 4 << 20;
+const FAIR_ROWS: u64 = 8 << 10;
 
 /// The selected table of `chunks` has been given its new rows, in order. `base` is that table before the write.
 pub async fn finish(
@@ -57,23 +58,24 @@ pub async fn finish(
 }
 
 /// Where the chunks begin that the new rows are to be merged with. Each chunk of a tail is over twice as long as all
-/// that follow it, so a tail has few, and a row is written again only a few times.
+/// that follow it, so a tail has few, and a row is written again only a few times. Appends that make fair chunks by
+/// themselves wait until there are enough for a long one, so that their rows are written just twice.
 fn tail_edge(chunks: &ChunkWriter, base: &Table, removed: &Removed) -> Option<u64> {
     let (mut rows, mut bytes, mut edge) =
         (chunks.gathered().iter().map(|batch| batch.rows as u64).sum::<u64>(), 0, None);
     if rows == 0 || chunks.has_started() || base.fields() != chunks.file.fields() {
         return None;
     }
+    let fair = Some(rows).filter(|&added| added >= FAIR_ROWS);
     for chunk in base.snapshot.last_chunks().iter().rev() {
         let left = removed.left_in(base, chunk);
-        bytes += chunk.bytes();
-        if left > 2 * rows || chunk.zone.rows >= TAIL_ROWS || bytes > TAIL_BYTES {
+        if left > 2 * fair.unwrap_or(rows) || chunk.zone.rows >= TAIL_ROWS || bytes + chunk.bytes() > TAIL_BYTES {
             break;
         }
-        rows += left;
+        (rows, bytes) = (rows + left, bytes + chunk.bytes());
         edge = chunks.file.can_cut(chunk).then_some(chunk.zone.first_row).or(edge);
     }
-    edge
+    edge.filter(|_| fair.is_none() || rows >= TAIL_ROWS || 4 * bytes > 3 * TAIL_BYTES)
 }
 
 async fn merge_tail(

@@ -15,6 +15,6 @@ mod zones;
 
 pub use alter::Alteration;
 pub(crate) use compact::copy_table;
-pub use design::{Arrangement, ZoneBy};
+pub use design::{Arrangement, Design, ZoneBy};
 pub use order::Repeats;
 pub use table::{TableWriter, WriteMode, Written};

@@ -98,7 +98,7 @@ pub fn new_rows(chunks: &ChunkWriter, name: &str) -> Plan {
 }
 
 /// Moves the rows that have been written to a temporary file, as they are, and gives the plan that reads them there.
-async fn set_aside(chunks: &mut ChunkWriter, name: &str) -> Result<Plan> {
+pub async fn set_aside(chunks: &mut ChunkWriter, name: &str) -> Result<Plan> {
     let (mut aside, draft) = (ChunkWriter::create(&chunks.database, &chunks.call, 0), chunks.file.draft());
     draft.fields().iter().for_each(|field| aside.file.add_column(field.clone()));
     for chunk in chunks.file.new_chunks() {

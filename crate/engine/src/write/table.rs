@@ -25,6 +25,8 @@ pub enum WriteMode {
     Replace,
     /// Creates a table `parent.child` in the file of its parent.
     Attach { replace: bool },
+    /// Makes a table that is not listed, and goes with its last reader.
+    Temporary,
     /// Changes the rows of a table that exists.
     Append,
 }
@@ -40,6 +42,7 @@ pub struct TableWriter {
     /// The names of the columns that the table is in order of.
     order: Vec<String>,
     is_key: bool,
+    is_temporary: bool,
     zone_by: Option<ZoneBy>,
     replaced_zone: Option<Value>,
     repeats: Repeats,
@@ -59,11 +62,15 @@ fn order_names(table: &Table) -> Vec<String> {
 
 impl Database {
     pub async fn writer(&self, name: &str, mode: WriteMode, call: Rc<Call>) -> Result<TableWriter> {
-        self.begin(name).await?;
+        if mode != WriteMode::Temporary {
+            self.begin(name).await?;
+        }
         let (mut base, mut parent) = (None, None);
-        let is_child =
-            mode != WriteMode::Append && self.split_name(name).is_some() && self.table(name, &call).await.is_ok();
+        let is_child = !matches!(mode, WriteMode::Append | WriteMode::Temporary)
+            && self.split_name(name).is_some()
+            && self.table(name, &call).await.is_ok();
         let chunks = match mode {
+            WriteMode::Temporary => ChunkWriter::create(self, &call, 0),
             WriteMode::Append => {
                 let table = base.insert(self.table(name, &call).await?);
                 parent = table.parent().cloned();
@@ -96,6 +103,7 @@ impl Database {
             name: base.as_ref().map_or(name, |base| base.name()).to_owned(),
             order: Vec::new(),
             is_key: false,
+            is_temporary: mode == WriteMode::Temporary,
             zone_by: None,
             replaced_zone: None,
             repeats: Repeats::Refuse,
@@ -274,6 +282,21 @@ impl TableWriter {
         Ok(())
     }
 
+    /// Gives up the write, and returns the rows that were pushed.
+    pub async fn withdraw(mut self) -> Result<Plan> {
+        let rows = async {
+            self.chunks.flush_if_started().await?;
+            if self.chunks.has_started() {
+                order::set_aside(&mut self.chunks, &self.name).await
+            } else {
+                Ok(order::new_rows(&self.chunks, &self.name))
+            }
+        };
+        let rows = rows.await;
+        self.chunks.file.abandon().await;
+        rows
+    }
+
     fn order_columns(&self) -> Result<Vec<usize>> {
         self.order.iter().map(|name| find_column(self.fields(), &self.name, name)).collect()
     }
@@ -333,6 +356,9 @@ impl TableWriter {
         };
         let added = self.chunks.new_row_count();
         let (removed, mut changed) = (self.removed.count, vec![name.clone()]);
+        if self.is_temporary {
+            return Ok(Written { table: design.map(|_| self.chunks.finish_temporary(&name))?.await?, added, removed });
+        }
         let table = if let Some(by) = by {
             let (base, replaced) = (self.base.as_ref(), self.replaced_zone.as_ref());
             let router = Router { name: &name, design: &design?, by, base, removed: &self.removed, replaced };

@@ -13,7 +13,7 @@ mod sniff;
 mod write;
 
 pub use parse::{BadLine, Block, Parser, REPORTED_LINES};
-pub use scan::{block_end, count_lines};
+pub use scan::{block_end, count_lines, split_unquoted};
 pub use sniff::{Hints, Layout, SAMPLE_BYTES, sniff};
 pub use write::Writer;
 

@@ -135,39 +135,76 @@ pub(super) struct Tokens {
 /// Splits bytes that begin with a record.
 pub(super) fn tokenize(data: &[u8], dialect: Dialect) -> Tokens {
     let mut scanner = Scanner::new(data, dialect);
-    let mut starts = vec![0u32; data.len() / 8 + 2 * LANE];
+    let mut starts = Starts::new(data);
     let mut escaped = Vec::new();
-    let (mut count, mut records, mut lines) = (1, 0, 0);
+    let (mut records, mut lines) = (0, 0);
     for at in (0..data.len()).step_by(LANE) {
-        let Lane { mut field_ends, record_ends, line_breaks, mut escapes } = scanner.lane(at);
+        let Lane { field_ends, record_ends, line_breaks, mut escapes } = scanner.lane(at);
         records += record_ends.count_ones() as usize;
         lines += u64::from(line_breaks.count_ones());
         while escapes != 0 {
-            let field = count + (field_ends & (escapes - 1) & !escapes).count_ones() as usize;
+            let field = starts.count + (field_ends & (escapes - 1) & !escapes).count_ones() as usize;
             if escaped.last() != Some(&field) {
                 escaped.push(field);
             }
             escapes &= escapes - 1;
         }
-        if starts.len() < count + LANE {
-            starts.resize(starts.len() + starts.len() / 2, 0);
-        }
-        // Writing whole groups, past the count if need be, spares a branch that cannot be predicted.
-        let found = field_ends.count_ones() as usize;
-        for group in starts[count..count + LANE].as_chunks_mut::<4>().0.iter_mut().enumerate() {
-            if group.0 >= 3 && field_ends == 0 {
-                break;
-            }
-            for start in group.1 {
-                *start = at as u32 + 1 + field_ends.trailing_zeros();
-                field_ends &= field_ends.wrapping_sub(1);
-            }
-        }
-        count += found;
+        starts.add(at, field_ends);
     }
-    starts.truncate(count);
+    let (count, mut starts) = (starts.count, starts.finish());
     for field in escaped.into_iter().filter(|&field| field < count) {
         starts[field] |= ESCAPED;
     }
     Tokens { starts, records, lines, unclosed: scanner.quoted != 0 }
+}
+
+/// Splits lines that end in LF and in which quotes mean nothing. Gives where each field starts, and one more, and the
+/// number of lines.
+pub fn split_unquoted(data: &[u8], delimiter: u8) -> (Vec<u32>, usize) {
+    let (mut starts, (lanes, rest)) = (Starts::new(data), data.as_chunks::<LANE>());
+    let (mut last, mut lines) = ([0; LANE], 0);
+    last[..rest.len()].copy_from_slice(rest);
+    for (number, lane) in lanes.iter().chain([&last]).enumerate() {
+        let feeds = positions(lane, b'\n');
+        lines += feeds.count_ones() as usize;
+        starts.add(number * LANE, feeds | positions(lane, delimiter));
+    }
+    (starts.finish(), lines)
+}
+
+struct Starts {
+    places: Vec<u32>,
+    count: usize,
+}
+
+impl Starts {
+    fn new(data: &[u8]) -> Starts {
+        Starts { places: vec![0; data.len() / 8 + 2 * LANE], count: 1 }
+    }
+
+    /// Adds the places after the bytes that are marked in the lane at `at`.
+    #[inline(always)]
+    fn add(&mut self, at: usize, mut ends: u64) {
+        let Starts { places, count } = self;
+        if places.len() < *count + LANE {
+            places.resize(places.len() + places.len() / 2, 0);
+        }
+        // Writing whole groups, past the count if need be, spares a branch that cannot be predicted.
+        let found = ends.count_ones() as usize;
+        for (number, group) in places[*count..*count + LANE].as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            if number >= 3 && ends == 0 {
+                break;
+            }
+            for start in group {
+                *start = at as u32 + 1 + ends.trailing_zeros();
+                ends &= ends.wrapping_sub(1);
+            }
+        }
+        *count += found;
+    }
+
+    fn finish(mut self) -> Vec<u32> {
+        self.places.truncate(self.count);
+        self.places
+    }
 }

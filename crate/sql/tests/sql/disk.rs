@@ -120,6 +120,10 @@ impl ReadAt for DiskFile {
     async fn read(&self, offset: u64, into: &mut [u8]) -> Result<usize> {
         self.visible.borrow().read(offset, into).now_or_never().expect("a vector never waits")
     }
+
+    async fn length(&self) -> Result<u64> {
+        Ok(self.visible.borrow().len() as u64)
+    }
 }
 
 #[async_trait(?Send)]
@@ -144,10 +148,6 @@ impl File for DiskFile {
     async fn truncate(&self, length: u64) -> Result<()> {
         self.faults.next().map(|()| self.change(Change::Truncate(length as usize)))
     }
-
-    async fn length(&self) -> Result<u64> {
-        Ok(self.visible.borrow().len() as u64)
-    }
 }
 
 #[async_trait(?Send)]
@@ -164,6 +164,13 @@ impl Directory for Disk {
     async fn remove(&self, name: &str) -> Result<()> {
         self.faults.next()?;
         self.files.borrow_mut().remove(name);
+        Ok(())
+    }
+
+    async fn rename(&self, from: &str, to: &str) -> Result<()> {
+        self.faults.next()?;
+        let file = self.files.borrow_mut().remove(from).unwrap();
+        self.files.borrow_mut().insert(to.to_owned(), file);
         Ok(())
     }
 

@@ -15,7 +15,7 @@ pub struct Cache {
     /// Each column, with the time of its last use.
     columns: RefCell<HashMap<Key, (Arc<Column>, u64)>>,
     clock: Cell<u64>,
-    /// No less than what the columns hold, so that most calls of `trim` need not add it up.
+    /// What the columns hold, and since the last `trim` perhaps pages that came for a column that had gone.
     bytes: Cell<usize>,
 }
 
@@ -33,8 +33,10 @@ impl Cache {
     }
 
     pub(super) fn insert(&self, key: Key, column: Column) {
-        self.grow(column.memory_bytes());
-        self.columns.borrow_mut().entry(key).or_insert((Arc::new(column), self.tick()));
+        self.columns.borrow_mut().entry(key).or_insert_with(|| {
+            self.grow(column.memory_bytes());
+            (Arc::new(column), self.tick())
+        });
     }
 
     pub(super) fn grow(&self, bytes: usize) {
@@ -42,11 +44,13 @@ impl Cache {
     }
 
     pub(super) fn forget_file(&self, file: u64) {
-        self.columns.borrow_mut().retain(|key, _| key.0 != file);
+        let mut columns = self.columns.borrow_mut();
+        let freed = columns.extract_if(|key, _| key.0 == file).map(|(_, (column, _))| column.memory_bytes()).sum();
+        self.bytes.set(self.bytes.get().saturating_sub(freed));
     }
 
     pub fn bytes(&self) -> usize {
-        self.columns.borrow().values().map(|(column, _)| column.memory_bytes()).sum()
+        self.bytes.get()
     }
 
     /// Drops the columns used longest ago until those left fit in `budget`. Those that a scan or a

@@ -36,6 +36,10 @@ impl ReadAt for Shifted {
         self.0.read(offset + self.1, into).await
     }
 
+    async fn length(&self) -> Result<u64> {
+        Ok(self.0.length().await?.saturating_sub(self.1))
+    }
+
     fn distance(&self) -> Distance {
         self.0.distance()
     }

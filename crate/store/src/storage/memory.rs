@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 
@@ -12,6 +14,8 @@ use crate::{Result, error};
 
 /// Files grow by blocks, so growing never copies and no allocation nears wasm's 2 GiB limit.
 const BLOCK: usize = 1 << 16;
+
+static BLOCKS: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 pub struct MemoryDirectory {
@@ -22,6 +26,19 @@ pub struct MemoryDirectory {
 struct MemoryFile {
     blocks: RefCell<Vec<Vec<u8>>>,
     length: Cell<u64>,
+}
+
+impl MemoryDirectory {
+    /// The bytes that all files in memory take.
+    pub fn total_bytes() -> usize {
+        BLOCKS.load(Relaxed) * BLOCK
+    }
+}
+
+impl Drop for MemoryFile {
+    fn drop(&mut self) {
+        BLOCKS.fetch_sub(self.blocks.get_mut().len(), Relaxed);
+    }
 }
 
 /// Cuts `count` bytes from `offset` at block edges: each block's number, the range in it, and the range in the whole.
@@ -45,6 +62,10 @@ impl ReadAt for MemoryFile {
             into[outside].copy_from_slice(&blocks[block][inside]);
         }
         Ok(count)
+    }
+
+    async fn length(&self) -> Result<u64> {
+        Ok(self.length.get())
     }
 }
 
@@ -71,7 +92,9 @@ impl File for MemoryFile {
             block.try_reserve_exact(BLOCK).map_err(|_| error!(Quota, "memory is full; use persistent storage"))?;
             block.resize(BLOCK, 0);
             blocks.push(block);
+            BLOCKS.fetch_add(1, Relaxed);
         }
+        BLOCKS.fetch_sub(blocks.len() - wanted, Relaxed);
         blocks.truncate(wanted);
         if length < self.length.get()
             && let Some(last) = blocks.last_mut()
@@ -80,10 +103,6 @@ impl File for MemoryFile {
         }
         self.length.set(length);
         Ok(())
-    }
-
-    async fn length(&self) -> Result<u64> {
-        Ok(self.length.get())
     }
 }
 
@@ -101,6 +120,13 @@ impl Directory for MemoryDirectory {
 
     async fn remove(&self, name: &str) -> Result<()> {
         self.files.borrow_mut().remove(name);
+        Ok(())
+    }
+
+    async fn rename(&self, from: &str, to: &str) -> Result<()> {
+        let mut files = self.files.borrow_mut();
+        let file = files.remove(from).ok_or_else(|| error!(NotFound, "there is no file {from}"))?;
+        files.insert(to.to_owned(), file);
         Ok(())
     }
 

@@ -76,6 +76,11 @@ fn mix(position: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
+/// 64 random bits.
+pub fn random_bits() -> u64 {
+    mix(RANDOM.fetch_add(1, Relaxed).wrapping_add(1))
+}
+
 fn random(args: &Args) -> Result<ArrayRef> {
     let start = RANDOM.fetch_add(args.rows as u64, Relaxed);
     let draw = |row| (mix(start.wrapping_add(row).wrapping_add(1)) >> 11) as f64 / (1u64 << 53) as f64;

@@ -5,7 +5,7 @@ mod number;
 mod text;
 mod time;
 
-pub use general::seed_random;
+pub use general::{random_bits, seed_random};
 use quern_store::{Result, Type, bail};
 pub(super) use text::like;
 
@@ -152,6 +152,17 @@ impl Definition {
 }
 
 impl Expr {
+    /// A call of a front end's own kernel, which is given nulls too. Calls with the same name and operands are the same.
+    pub fn foreign(
+        name: &'static str,
+        kernel: Kernel,
+        [fails, volatile]: [bool; 2],
+        operands: Vec<Expr>,
+        ty: Type,
+    ) -> Expr {
+        Function { fails, volatile, ..Function::new(name, kernel).taking_nulls() }.on(operands, ty)
+    }
+
     /// Resolves a function or an operator such as `/` by name, converting the arguments as needed.
     pub fn call(name: &str, mut arguments: Vec<Expr>) -> Result<Expr> {
         let named = |definition: &&Definition| definition.names().any(|known| known.eq_ignore_ascii_case(name));

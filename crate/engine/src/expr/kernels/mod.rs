@@ -15,7 +15,7 @@ pub mod strftime;
 pub mod text;
 pub mod time;
 
-pub use args::{Args, Fault, OVERFLOW, Outcome};
+pub use args::{Args, Fault, OVERFLOW, Outcome, append};
 use arrow_array::ArrayRef;
 pub use datum::{Datum, Native, Truth, nulls_of};
 use quern_store::Result;

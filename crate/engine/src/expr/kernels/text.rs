@@ -33,7 +33,7 @@ pub fn lower(character: char) -> char {
     character.to_lowercase().next().unwrap_or(character)
 }
 
-fn upper(character: char) -> char {
+pub fn upper(character: char) -> char {
     let mut full = character.to_uppercase();
     let simple = match character {
         _ if full.len() == 1 => full.next(),

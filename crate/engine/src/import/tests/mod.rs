@@ -78,8 +78,13 @@ impl Fixture {
     fn import_in_blocks(&self, bytes: &[u8], options: &ImportOptions, block_bytes: usize) -> Result<Imported> {
         block_on(async {
             let mut target = Target::open(&self.database, "t", options, call(1 + block_bytes % 3), &|_| {}).await?;
-            let outcome = csv::import(&mut target, &mut Trickle { bytes, step: block_bytes + 1 }, block_bytes).await;
-            target.finish(outcome).await
+            let outcome = csv::import(
+                &mut target,
+                blocks::Blocks::new(&mut Trickle { bytes, step: block_bytes + 1 }),
+                block_bytes,
+            )
+            .await;
+            target.finish(outcome).await.map(|(imported, _)| imported)
         })
     }
 

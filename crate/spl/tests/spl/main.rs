@@ -1,0 +1,5 @@
+mod cases;
+mod lowering;
+mod reference;
+mod session;
+mod spilling;

@@ -1,0 +1,51 @@
+//! Runs a script. The build moves this module, along with the crate that it calls, out of the engine's own file.
+
+use std::rc::Rc;
+
+use js_sys::{ArrayBuffer, Uint8Array};
+use quern_engine::{Call, Database};
+use quern_formats::any::Any;
+use quern_formats::zone::Zone;
+use quern_spl::{Lowered, Outcome, Settings};
+use quern_store::{Result, error};
+use wasm_bindgen::prelude::*;
+
+use crate::gather::Gather;
+use crate::query::Request;
+use crate::receive::split_values;
+
+#[wasm_bindgen]
+extern "C" {
+    type TextDecoder;
+    #[wasm_bindgen(constructor, catch)]
+    fn new(label: &str, options: &JsValue) -> Result<TextDecoder, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    fn decode(this: &TextDecoder, bytes: &ArrayBuffer) -> Result<String, JsValue>;
+}
+
+fn decode(label: &str, bytes: &[u8]) -> Result<String> {
+    let decoder = TextDecoder::new(label, &crate::js::object(&[("fatal", &JsValue::TRUE)]));
+    let decoder = decoder.map_err(|_| error!(Argument, "there is no encoding \"{label}\"; try \"windows-1252\""))?;
+    decoder.decode(&Uint8Array::from(bytes).buffer()).map_err(|_| error!(Format, "the text is not valid {label}"))
+}
+
+/// `offsets` has each instant at which the time zone's offset changes, and then that offset, in milliseconds.
+/// The value is a result if the script gives a table, and otherwise the bytes of a value of the type `any`.
+pub async fn run(database: Database, request: Request, offsets: Vec<f64>, call: Rc<Call>) -> Result<JsValue> {
+    let sent = request.params().map(|sent| Uint8Array::new(&sent).to_vec()).unwrap_or_default();
+    let values = split_values(&sent).map(Any::decode).collect::<Result<Vec<_>>>()?;
+    let settings = Settings {
+        parameters: request.names().into_iter().flatten().zip(values).collect(),
+        zone: Zone::new(offsets.chunks(2).map(|change| (1000 * change[0] as i64, 1000 * change[1] as i64)).collect()),
+        decoder: decode,
+        lowered: Lowered::default(),
+    };
+    match quern_spl::run(&database, &request.text(), settings, &call).await? {
+        Outcome::Value(bytes) => Ok(Uint8Array::from(&bytes[..]).into()),
+        Outcome::Table(fields, batch) => {
+            let mut gather = Gather::new(&fields, database.memory().reservation("the script's value"));
+            gather.push(&batch)?;
+            gather.finish(&call).await
+        }
+    }
+}
