@@ -68,7 +68,7 @@ async function bundle() {
   const { build } = await import('esbuild');
   const common = { absWorkingDir: ROOT, bundle: true, format: 'esm', target: 'es2022', minify: !quick, outdir: DIST };
   const plugins = [engineImports];
-  const browser = { index: 'web/index.ts', worker: 'web/worker/browser.ts' };
+  const browser = { index: 'web/index.ts', worker: 'web/worker/browser.ts', connectors: 'web/connectors/index.ts' };
   const node = { node: 'web/node.ts', 'node-worker': 'web/worker/node.ts' };
   await build({ ...common, plugins, entryPoints: browser });
   await build({ ...common, plugins, entryPoints: node, platform: 'node' });

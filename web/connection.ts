@@ -1,6 +1,7 @@
 // The page's end of the line to the coordinator worker: calls, callbacks, aborts, and a new worker after a trap.
 
 import { asQuernError, closedError, QuernError, receiveError, sendError } from './errors.js';
+import { Outside } from './outside.js';
 import type { Callback, Method, Methods, Settings, Thread, ToPage, ToWorker, Variant } from './protocol.js';
 import type { ChangeEvent, Info } from './types.js';
 import { buffersOf } from './values/wire.js';
@@ -34,16 +35,17 @@ const WRITES: readonly Method[] = [
 ];
 
 type Code = 'module' | 'splModule';
-type Choices = Omit<Settings, Code | 'alarm'>;
+type Choices = Omit<Settings, Code | 'outside' | 'alarm'>;
 
 export class Connection {
   /** Repeats, on a new worker, what the old one knew and storage does not hold. */
   onRestart = () => {};
+  readonly outside = new Outside();
   readonly #listeners = new Set<(event: ChangeEvent) => void>();
 
   readonly #spawn: () => Thread<ToWorker, ToPage>;
   readonly #choices: Choices;
-  readonly #code: Pick<Settings, Code>;
+  readonly #code: Pick<Settings, Code | 'outside'>;
   readonly #pending = new Map<number, Pending>();
   readonly #callbacks = new Map<Callback, (value: never) => unknown>();
   #info: Info;
@@ -62,7 +64,11 @@ export class Connection {
   ) {
     this.#spawn = spawn;
     this.#choices = choices;
-    this.#code = { module: this.register(load.module), splModule: this.register(load.splModule) };
+    this.#code = {
+      module: this.register(load.module),
+      splModule: this.register(load.splModule),
+      outside: this.register(this.outside.answer),
+    };
     this.#info = Object.freeze({ threads: choices.threads, storage: choices.storage });
   }
 
@@ -92,6 +98,7 @@ export class Connection {
       // A worker that fails now lets go of its files by ending, which is all that was asked.
       await closed?.catch(() => {});
       this.#stop(this.#ended);
+      await this.outside.endAll();
     })();
     return this.#closing;
   }
@@ -214,6 +221,7 @@ export class Connection {
   /** Calls under way fail with `reason`. */
   #restart(reason?: unknown): void {
     this.#stop(reason);
+    void this.outside.endAll();
     if (this.#ended) return;
     // The new worker tries for its threads afresh.
     this.#info = Object.freeze({ ...this.#info, threads: this.#choices.threads });

@@ -3,7 +3,7 @@ import { QuernError } from './errors.js';
 import { Feed } from './feed.js';
 import { Files } from './files.js';
 import * as rules from './options.js';
-import { checkOptions, checkText, isPlainObject, nameList, refuseOptions, tableName } from './options.js';
+import { checkOptions, checkText, isPlainObject, nameKey, nameList, refuseOptions, tableName } from './options.js';
 import type { ExportSettings, ImportSettings, Methods, Query } from './protocol.js';
 import { Result } from './result.js';
 import { Scope } from './scope.js';
@@ -16,6 +16,7 @@ import type {
   BatchQuery,
   CallOptions,
   ChangeEvent,
+  Connector,
   ExportOptions,
   Imported,
   ImportOptions,
@@ -37,9 +38,6 @@ const MAY_WRITE = /\b(?:create|insert|update|delete|truncate|alter|drop)\b/i;
 /** The same for a script, in which a macro, `eval` or `call` can bring in any word. */
 const SCRIPT_MAY_WRITE =
   /\b(?:append|update|delete|create|index(?!@[023]\s*\()|reset|export|write|movefile|attach|eval|call)\s*[(@]|\$\{/;
-
-/** Names match whatever the case of their ASCII letters. */
-const nameKey = (name: string) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 function toQuery(call: string, text: string, params: Params | undefined, options: QueryOptions): Query {
   checkOptions(call, options, call === 'spl' ? rules.SCRIPT : rules.QUERY);
@@ -115,6 +113,11 @@ export class Database {
     });
     const results = await this.#connection.call('batch', [sent], options);
     return results.map((packed) => new Result(packed, performance.now() - started));
+  }
+
+  /** Lets SQL read `name.table` from an outside database, and SPL `connect(name)` to it. Returns what undoes that. */
+  connect(name: string, connector: Connector): () => void {
+    return this.#connection.outside.add(name, connector);
   }
 
   /** Calls `listener` after each write to a table, made here or in any other tab or process. Returns what stops that. */

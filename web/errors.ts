@@ -20,6 +20,7 @@ export type ErrorCode =
   | 'memory'
   | 'limit'
   | 'script'
+  | 'connector'
   | 'aborted'
   | 'closed'
   | 'internal';

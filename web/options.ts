@@ -193,6 +193,9 @@ export function checkText(what: string, value: unknown): string {
   return value;
 }
 
+/** Names match whatever the case of their ASCII letters. */
+export const nameKey = (name: string) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+
 export function tableName(name: unknown): string {
   return checkText("the table's name", name);
 }

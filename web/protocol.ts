@@ -28,6 +28,8 @@ export interface Settings extends Info {
   module: Callback;
   /** Gives the bytes of a variant's SPL module. */
   splModule: Callback;
+  /** Answers an `OutsideRequest`. */
+  outside: Callback;
   /** The BroadcastChannel on which any thread reports a trap, since the coordinator may be in no state to. */
   alarm: string;
 }
@@ -85,6 +87,14 @@ export interface ExportSettings extends Omit<ExportOptions, 'signal' | 'onProgre
 export type SentDescription<T> = Omit<T, 'zones'> & {
   zones: { value?: string; type: string; rows: number; bytes: number }[];
 };
+
+/** `id` numbers a connection, or for `start` and `pull` a query. `params` is a list of the type `any`. */
+export type OutsideRequest = { id: number } & (
+  | { kind: 'open'; connector: string }
+  | { kind: 'describe'; table: string[] }
+  | { kind: 'start'; connection: number; sql: string; params: Uint8Array; types: string[] }
+  | { kind: 'pull' | 'end' }
+);
 
 export interface Attention {
   listening: boolean;

@@ -14,7 +14,11 @@ function weigh(value: unknown): number {
   return value instanceof Uint8Array ? 32 + value.length : 512;
 }
 
-function encodeBatch(columns: Iterable<[string, ArrayLike<unknown>]>, rows: number, firstRow: number): SentBatch {
+export function encodeBatch(
+  columns: Iterable<[string, ArrayLike<unknown>]>,
+  rows: number,
+  firstRow: number,
+): SentBatch {
   const encode = ([name, values]: [string, ArrayLike<unknown>]) =>
     encodeColumn(name, values, rows, (row) => `column ${show(name)} of row ${firstRow + row + 1}`);
   return { rows, columns: Array.from(columns, encode) };

@@ -144,6 +144,38 @@ export interface ExportOptions extends CallOptions {
   raw?: boolean;
 }
 
+/** Reaches an outside database. docs/connectors.md has the rules. */
+export interface Connector {
+  open(signal: AbortSignal): ConnectorSession | Promise<ConnectorSession>;
+}
+
+export interface ConnectorSession {
+  /** `params` are for the statement's `?` marks. The first batch names the columns, even if it has no rows. */
+  query(sql: string, params: readonly ConnectorParam[], signal: AbortSignal): AsyncIterable<ConnectorBatch>;
+  /** `table` has the parts of a name such as `public.items`. A missing table has no columns. */
+  columns(table: readonly string[], signal: AbortSignal): Promise<readonly ConnectorColumn[]>;
+  close(): void | Promise<void>;
+}
+
+export interface ConnectorParam {
+  value: Value;
+  /** One of Quern's types. Dates, times and decimals are strings. */
+  type: string;
+}
+
+export interface ConnectorColumn {
+  name: string;
+  /** One of Quern's types, to which the values are cast. Without it, they keep their own. */
+  type?: string;
+  /** Whether the database can compare the column with a parameter of that type. */
+  filterable?: boolean;
+}
+
+export interface ConnectorBatch {
+  columns: readonly ConnectorColumn[];
+  rows: readonly (readonly unknown[])[];
+}
+
 export interface Column {
   name: string;
   type: string;

@@ -1,7 +1,11 @@
 // For each listing of the articles, by its line: what is changed in it, and the SQL that it must agree with.
 //
 // `edits` change only row counts, paths and misprints. `after` is the listing whose rows come first. Each of `expect`
-// has an expression, a query, and perhaps an expression whose members stand for `$given` in the query.
+// has an expression, a query, and perhaps an expression whose members stand for `$given` in the query. `prepare` may
+// give a function that cleans up.
+
+import { PGlite } from '@electric-sql/pglite';
+import { pglite } from 'quern/connectors';
 
 const numbered = (count, make) => Array.from({ length: count }, (_, row) => make(row + 1));
 const spl = (script) => (db) => db.spl(script);
@@ -241,10 +245,31 @@ const cards = (...cells) => ({
   expect: cells.map((cell) => [cell, 'select count(*) from "temp/cardInfo.txt"']),
 });
 const segment = (cell) => [cell, 'from "temp/cardInfo.txt" where n >= $given order by n limit 9000', `${cell}(1).n`];
-const connected = { needs: 'connect and query' };
+const callsIn = (when) => `select count(*) from orcl.callrecorda where strftime(calltime, '%Y%m') like '${when}%'`;
+const PERIODS = [2015, 201501, 201502, 201503, 2016, 201601, 201602, 201603];
+const periods = (cell) => PERIODS.map((when, at) => [`${cell}(${at + 1}).data`, callsIn(when)]);
+/** The articles' no-break spaces are no spaces to a database. */
+const spaces = { '\u00a0': ' ' };
+const orderMonths = (table) => `select year(ordertime) y, month(ordertime) m, amount from ${table}`;
 
 const parallelSources = {
-  prepare: spl('=file("temp/cardInfo.txt").export@t(to(100001,190000).new(~:n,"name":name))'),
+  async prepare(db) {
+    const outside = await PGlite.create();
+    await outside.exec(`create table callrecord as
+        select n, timestamp '2015-01-01' + n * interval '5 hours' as calltime from generate_series(1, 3000) n;
+      create view callrecorda as select * from callrecord;
+      create table orders as select calltime as ordertime, n as amount from callrecord`);
+    // The last listing reads names as Oracle gives them.
+    const session = await pglite(outside).open();
+    async function* query(sql, ...rest) {
+      for await (const { columns, rows } of session.query(sql, ...rest))
+        yield { columns: columns.map((column) => ({ ...column, name: column.name.toUpperCase() })), rows };
+    }
+    db.connect('orcl', { open: () => ({ ...session, query }) });
+    await db.spl(`=file("temp/cardInfo.txt").export@t(to(100001,190000).new(~:n,"name":name))
+=file("orders.ctx").create(#ORDERTIME,AMOUNT).append(900.new(elapse(datetime("2013-01-01"),~):ORDERTIME,~:AMOUNT))`);
+    return () => outside.close();
+  },
   listings: {
     5: one(segment('A2'), segment('A3')),
     21: cards('A6'),
@@ -252,11 +277,17 @@ const parallelSources = {
     34: cards('A8'),
     44: cards('A12'),
     48: cards('A16'),
-    60: connected,
-    68: connected,
-    88: connected,
-    104: connected,
-    120: connected,
+    60: { edits: spaces, ...one(['A3', 'from orcl.callrecord']) },
+    68: { edits: spaces, ...one(['A11', 'from orcl.callrecord']) },
+    88: { edits: spaces, expect: periods('A11') },
+    104: { edits: spaces, after: 88, expect: periods('A17') },
+    120: {
+      edits: spaces,
+      ...one([
+        'A7',
+        `select y, m, sum(amount) from (${['orcl.orders', '"orders.ctx"'].map(orderMonths).join(' union all ')}) group by all`,
+      ]),
+    },
   },
 };
 

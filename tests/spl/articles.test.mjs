@@ -47,16 +47,16 @@ function comparable(value) {
 for (const [index, { prepare, params, listings: checks }] of ARTICLES.entries()) {
   describe(`article ${index + 1}`, { skip }, async () => {
     const listings = listingsOf(readFileSync(join(folder, readdirSync(folder).sort()[index]), 'utf8'));
-    let db;
+    let db, cleanUp;
 
     test('every listing has a check', async () => {
       db = await open({ storage: 'memory', threads: 2, memoryLimit: 2e9 });
-      await prepare(db);
+      cleanUp = await prepare(db);
       assert.deepEqual([...listings.keys()], Object.keys(checks).map(Number));
     });
 
-    for (const [line, { edits = {}, before, after, needs, expect }] of Object.entries(checks)) {
-      test(`line ${line}`, { skip: needs && `it needs ${needs}` }, async () => {
+    for (const [line, { edits = {}, before, after, expect }] of Object.entries(checks)) {
+      test(`line ${line}`, async () => {
         const rows = Object.assign([], after && listings.get(after), listings.get(Number(line)));
         await before?.(db);
         // A check is an expression of the script, and SQL that may take the values of others as parameters.
@@ -70,6 +70,6 @@ for (const [index, { prepare, params, listings: checks }] of ARTICLES.entries())
       });
     }
 
-    test('the database closes', () => db.close());
+    test('the database closes', () => db.close().then(() => typeof cleanUp === 'function' && cleanUp()));
   });
 }

@@ -13,7 +13,9 @@ test('the examples give their values, however often they run', async (t) => {
   const db = await open({ storage: 'memory' });
   t.after(() => db.close());
   const lines = [];
-  for (const name of readdirSync(folder).sort()) {
+  for (const name of readdirSync(folder)
+    .filter((name) => name.endsWith('.spl'))
+    .sort()) {
     const run = () => db.spl(readFileSync(join(folder, name), 'utf8'));
     const value = await run();
     assert.deepEqual(await run(), value, name);

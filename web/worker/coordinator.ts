@@ -10,6 +10,7 @@ import { drive, type Outcome } from './drive.js';
 import type { Environment } from './environment.js';
 import { openIncoming } from './incoming.js';
 import { mentions, Order } from './order.js';
+import { outside } from './outside.js';
 import { Page } from './page.js';
 import { preparePool } from './pool.js';
 import { openRanges } from './ranges.js';
@@ -315,6 +316,7 @@ export class Coordinator {
         held,
         writes: new Writes(engine, readOnly ? undefined : held, this.#order, onChange),
       };
+      engine.setOutside(outside(this.#page, settings.outside));
       held?.attend(this.#attention);
       if (held) setInterval(() => this.#checkGrowth(), IDLE_MS);
       if (bindings === threads) this.#pool = this.#startPool(settings);

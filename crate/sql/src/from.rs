@@ -8,7 +8,7 @@ use quern_engine::Table;
 use quern_engine::exec::segment;
 use quern_engine::expr::{Comparison, Expr};
 use quern_engine::plan::{Join, JoinKind, Plan};
-use quern_store::{Batch, Result, bail, error};
+use quern_store::{Batch, Code, Result, bail, error};
 use sqlparser::ast::{
     self, FunctionArg, FunctionArgExpr, Ident, JoinConstraint, JoinOperator, TableAlias, TableFactor, TableWithJoins,
 };
@@ -192,7 +192,8 @@ impl Planner<'_> {
                 index_directives,
                 inheritance,
             } => {
-                let name = table_name(name)?;
+                let (parts, name) = (name, table_name(name));
+                let start = parts.0[0].as_ident().map_or(place, |first| first.span.start);
                 let constructs = [
                     (sample.is_some(), "TABLESAMPLE"),
                     (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
@@ -202,7 +203,15 @@ impl Planner<'_> {
                     (json_path.is_some(), "a path into a table"),
                     (inheritance.is_some(), "ONLY, or * after a table,"),
                 ];
-                self.source.refuse(&constructs, name.span.start)?;
+                self.source.refuse(&constructs, start)?;
+                if parts.0.len() > 1
+                    && args.is_none()
+                    && let Some(input) =
+                        Box::pin(self.outside(parts, name.as_ref().ok(), alias.as_ref())).await.placed(start)?
+                {
+                    return Ok(input);
+                }
+                let name = name?;
                 let (table, rows) = match args {
                     Some(arguments) if name.value.eq_ignore_ascii_case("segment") => {
                         Box::pin(self.segment(&arguments.args, name.span.start)).await.placed(name.span.start)?
@@ -235,6 +244,27 @@ impl Planner<'_> {
                 self.aliased(Query { plan: plan.pick(relation.star), fields }, Some(alias))
             }
             other => Err(self.source.unsupported(unsupported_name(other), place)),
+        }
+    }
+
+    /// `connector.table`, unless the database has a table of that name, `own`.
+    async fn outside(
+        &self,
+        name: &ast::ObjectName,
+        own: Option<&Ident>,
+        alias: Option<&TableAlias>,
+    ) -> Result<Option<Input>> {
+        if let Some(own) = own
+            && !self.database.table(&own.value, self.call).await.is_err_and(|error| error.code() == Code::NotFound)
+        {
+            return Ok(None);
+        }
+        let mut parts: Vec<String> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone())).collect();
+        let (last, table) = (parts[parts.len() - 1].clone(), parts.split_off(1));
+        let Some((plan, fields)) = self.database.outside(&parts[0], table, self.call).await? else { return Ok(None) };
+        match alias {
+            Some(_) => self.aliased(Query { plan, fields }, alias).map(Some),
+            None => Ok(Some(Input { plan, relation: Relation::new(Some(&last), fields) })),
         }
     }
 

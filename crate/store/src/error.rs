@@ -56,6 +56,8 @@ codes! {
     Limit = "limit",
     /// A script failed itself with `end`.
     Script = "script",
+    /// An outside database, or its connector, failed.
+    Connector = "connector",
     Aborted = "aborted",
     Closed = "closed",
     /// A fault in Quern, such as a panic.

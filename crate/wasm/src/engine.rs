@@ -11,6 +11,7 @@ use quern_store::Result;
 use quern_store::storage::{Directory, MemoryDirectory};
 use wasm_bindgen::prelude::*;
 
+use crate::connectors::Outside;
 use crate::js::{from_js, to_js};
 use crate::operation::Operation;
 use crate::options::{ImportOptions, ImportReport};
@@ -72,6 +73,11 @@ impl Engine {
     #[wasm_bindgen(js_name = setThreads)]
     pub fn set_threads(&self, threads: usize) {
         self.host.set_threads(threads);
+    }
+
+    #[wasm_bindgen(js_name = setOutside)]
+    pub fn set_outside(&self, outside: Outside) {
+        self.database.set_connectors(Rc::new(outside));
     }
 
     pub fn sql(&self, request: Request) -> Operation {

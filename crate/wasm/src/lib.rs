@@ -3,6 +3,7 @@
 #![cfg(target_arch = "wasm32")]
 
 mod allocator;
+mod connectors;
 mod engine;
 mod files;
 mod folder;

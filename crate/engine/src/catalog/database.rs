@@ -1,10 +1,11 @@
 //! Finds tables by name, at their latest commit, whoever made it.
 
+use super::Connectors;
 use super::{Attachment, Path, UserFile};
 use crate::runtime::{Reservation, heap};
 use quern_store::storage::MemoryDirectory;
 use quern_store::{bail, same_name};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -71,6 +72,7 @@ pub(super) struct State {
     pub converted: RefCell<Vec<(Path, u64, Rc<Table>)>>,
     /// Stands for the memory that scripts hold.
     loose: RefCell<Reservation>,
+    connectors: OnceCell<Rc<dyn Connectors>>,
     pub pinned: RefCell<Vec<Pinned>>,
     pub changed: RefCell<Vec<String>>,
     pub untidy: RefCell<Vec<String>>,
@@ -109,6 +111,7 @@ impl Database {
             user_files: RefCell::default(),
             file_changes: Cell::new(0),
             converted: RefCell::default(),
+            connectors: OnceCell::new(),
             pinned: RefCell::default(),
             changed: RefCell::default(),
             untidy: RefCell::default(),
@@ -117,6 +120,14 @@ impl Database {
             database.clear_leftovers().await?;
         }
         Ok(database)
+    }
+
+    pub fn set_connectors(&self, connectors: Rc<dyn Connectors>) {
+        self.0.connectors.get_or_init(|| connectors);
+    }
+
+    pub(crate) fn connectors(&self) -> Option<&Rc<dyn Connectors>> {
+        self.0.connectors.get()
     }
 
     pub fn memory(&self) -> &Arc<Memory> {

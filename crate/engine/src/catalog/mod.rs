@@ -2,6 +2,7 @@
 
 mod attachments;
 mod chunks;
+mod connectors;
 mod database;
 mod files;
 mod index;
@@ -15,6 +16,7 @@ mod user_files;
 
 pub(crate) use attachments::Attachment;
 pub(crate) use chunks::ChunkWriter;
+pub use connectors::{Answers, Connection, Connectors};
 pub use database::{Database, DatabaseOptions};
 pub use index::{Index, IndexDefinition, IndexKind};
 pub use preload::Preload;

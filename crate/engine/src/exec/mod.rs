@@ -10,6 +10,7 @@ mod fetch;
 mod group;
 mod join;
 mod keys;
+mod outside;
 mod pieces;
 mod pipeline;
 mod scan;
@@ -116,6 +117,7 @@ pub(crate) fn work(plan: &Plan, context: &Context) -> Stream<Work> {
                 .boxed_local()
         }
         Plan::Produced { produce, .. } => produce(),
+        Plan::Outside(table) => outside::read(table.clone(), context.clone()),
         Plan::Shared(shared) => replay(shared.clone(), context.clone()),
         Plan::Filter { input, condition } => {
             let condition = condition.clone();

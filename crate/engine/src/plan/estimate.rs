@@ -95,6 +95,8 @@ impl Plan {
             Plan::Scan(scan) => scanned_rows(scan),
             Plan::Values { batch, .. } => batch.rows as f64,
             Plan::Produced { rows, .. } => *rows,
+            // Nothing is known, and what crosses a network is seldom the larger side.
+            Plan::Outside(_) => 1e5,
             Plan::Filter { input, .. } => input.estimated_rows() * UNKNOWN,
             Plan::Project { input, .. } | Plan::Fetch { input, .. } => input.estimated_rows(),
             Plan::Aggregate { input, keys, .. } => input.estimated_rows().min(input.estimated_values(keys)),

@@ -90,6 +90,10 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             let rows = if batch.rows == 1 { "row" } else { "rows" };
             (format!("Values {} {rows}", batch.rows), (1..=types.len()).map(|column| format!("#{column}")).collect())
         }
+        Plan::Outside(outside) => {
+            let names = outside.fields().map(|field| field.name.clone()).collect();
+            (format!("Ask {}: {}", outside.table.connector, outside.statement().0), names)
+        }
         Plan::Produced { types, .. } => {
             ("Produced".to_owned(), (1..=types.len()).map(|column| format!("#{column}")).collect())
         }

@@ -6,6 +6,7 @@ mod explain;
 mod find;
 mod join;
 mod optimize;
+mod outside;
 pub(crate) mod ranges;
 pub(crate) mod rewrite;
 mod scan;
@@ -19,6 +20,7 @@ use quern_store::{Batch, Result, Type, Value};
 
 pub use aggregate::{Aggregate, Function};
 pub use join::{Join, JoinKey, JoinKind};
+pub use outside::Outside;
 pub use scan::Scan;
 
 use crate::Table;
@@ -79,6 +81,7 @@ pub enum Plan {
         rows: f64,
         produce: Rc<dyn Fn() -> Stream<Work>>,
     },
+    Outside(Outside),
     /// A plan that is run once, however many nodes read it.
     Shared(Rc<Shared>),
 }
@@ -123,7 +126,7 @@ impl SortKey {
 macro_rules! inputs {
     ($plan:expr, $one:path, $all:ident, $none:expr) => {
         match $plan {
-            Plan::Scan(_) | Plan::Values { .. } | Plan::Produced { .. } | Plan::Shared(_) => $none,
+            Plan::Scan(_) | Plan::Values { .. } | Plan::Produced { .. } | Plan::Outside(_) | Plan::Shared(_) => $none,
             Plan::Filter { input, .. }
             | Plan::Project { input, .. }
             | Plan::Aggregate { input, .. }
@@ -201,6 +204,7 @@ impl Plan {
         match self {
             Plan::Scan(scan) => of_columns(&scan.table, &scan.columns),
             Plan::Values { types, .. } | Plan::Produced { types, .. } => types.clone(),
+            Plan::Outside(outside) => outside.fields().map(|field| field.ty).collect(),
             Plan::Join(join) => {
                 let types = join.pair_types();
                 join.columns.iter().map(|&column| types[column]).collect()

@@ -10,6 +10,7 @@ use quern_store::file::Meter;
 use quern_store::{Result, bail};
 
 use super::Task;
+use super::waits::{wait_unless, wake_waiting};
 
 /// How long the coordinator works before it lets aborts and other calls through.
 const SLICE_MS: f64 = 10.0;
@@ -110,6 +111,12 @@ impl Call {
     /// Makes the call fail at its next [`Call::breathe`], and stops its jobs after their current step.
     pub fn abort(&self) {
         self.aborted.store(true, Relaxed);
+        wake_waiting();
+    }
+
+    /// Waits for something that may take any time, unless the call is aborted meanwhile.
+    pub async fn waiting<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        wait_unless(wait, || self.check_abort()).await
     }
 
     pub fn check_abort(&self) -> Result<()> {

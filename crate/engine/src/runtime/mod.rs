@@ -6,6 +6,7 @@ pub mod growth;
 pub mod heap;
 mod jobs;
 mod memory;
+pub mod waits;
 mod work;
 
 pub use call::{Call, Host, NativeHost, Stats, Switches};

@@ -372,7 +372,8 @@ impl Opened {
         let Some((first, length)) = format.dialect.first_line(&head[mark..]) else {
             return Err(at_offset(error!(Format, "a quote is never closed"), 0));
         };
-        if first.iter().any(|name| name.contains('\r')) && format.dialect.quotes.is_none() {
+        let is_one_line = mark + length == head.len();
+        if first.iter().any(|name| name.contains('\r')) && (format.dialect.quotes.is_none() || is_one_line) {
             bail!(Format, "its lines end in CR alone; save it with LF or CRLF");
         } else if call.has('t') {
             Lines::new(

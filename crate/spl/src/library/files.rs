@@ -242,9 +242,7 @@ async fn import(call: &Invocation<'_>) -> Result<Val> {
     }
     Ok(match if call.name() == "cursor" { cursor.into() } else { cursor.fetch_all().await? } {
         Val::Null if is_plain => Column::default().into(),
-        Val::Null => {
-            Val::Seq(Seq::table(Table::new(names.clone(), vec![Column::default(); names.len()], 0).into_records()))
-        }
+        Val::Null => Val::Seq(Seq::empty_table(names)),
         rows => rows,
     })
 }

@@ -1,6 +1,7 @@
 //! The functions that are not scalar, by subject. The manual's list is made from these tables.
 
 mod cursors;
+mod databases;
 mod files;
 mod general;
 mod sequences;
@@ -26,13 +27,14 @@ macro_rules! function {
 }
 use function;
 
-const GROUPS: [(&str, &[Function]); 6] = [
+const GROUPS: [(&str, &[Function]); 7] = [
     ("Scripts", general::ALL),
     ("Sequences", sequences::ALL),
     ("Records and table sequences", tables::ALL),
     ("Cursors and channels", cursors::ALL),
     ("Files", files::ALL),
     ("Composite tables", stored::ALL),
+    ("Outside databases", databases::ALL),
 ];
 
 pub fn functions() -> Vec<&'static Function> {
@@ -62,7 +64,7 @@ pub fn reference() -> String {
     }
     for (subject, functions) in GROUPS {
         heading(&mut out, subject);
-        let prefix = |on: &Receiver| ["", "A.", "r.", "cs.", "ch.", "f.", "T."][*on as usize];
+        let prefix = |on: &Receiver| ["", "A.", "r.", "cs.", "ch.", "f.", "T.", "db."][*on as usize];
         functions.iter().for_each(|function| {
             row(&mut out, &function.on.iter().map(prefix).collect::<Vec<_>>(), &function.signature)
         });

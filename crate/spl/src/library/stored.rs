@@ -213,15 +213,9 @@ async fn cursor(call: &Invocation<'_>) -> Result<Val> {
         table.close();
     }
     Ok(match if call.name() == "cursor" { cursor.into() } else { cursor.fetch_all().await? } {
-        Val::Null if call.name() == "memory" => empty_table(names),
+        Val::Null if call.name() == "memory" => Val::Seq(Seq::empty_table(names.into())),
         rows => rows,
     })
-}
-
-fn empty_table(names: Vec<Name>) -> Val {
-    Val::Seq(Seq::table(
-        crate::value::Table::new(names.clone().into(), vec![Column::default(); names.len()], 0).into_records(),
-    ))
 }
 
 /// A bare name, or the path of a file.
@@ -273,7 +267,7 @@ async fn find(call: &Invocation<'_>) -> Result<Val> {
     let names = if fields.nodes.is_empty() { own } else { fields.names(&own) };
     let cursor = reading.cursor(fields, Vec::new(), "find", 1).await?;
     Ok(match if call.has('k') { cursor.fetch_all().await? } else { cursor.fetch(1, None, false).await? } {
-        Val::Null if call.has('k') => empty_table(names),
+        Val::Null if call.has('k') => Val::Seq(Seq::empty_table(names.into())),
         rows if call.has('k') => rows,
         rows => rows.first_record().map_or(Val::Null, Val::Record),
     })
@@ -341,7 +335,7 @@ async fn related(call: &Invocation<'_>) -> Result<Val> {
     let names = related.fields.names(&[]);
     let cursor = Cursor::new(&call.scope.frame.runtime, Rc::new(related), 1)?;
     Ok(match if input.handle::<Cursor>().is_some() { cursor.into() } else { cursor.fetch_all().await? } {
-        Val::Null => empty_table(names),
+        Val::Null => Val::Seq(Seq::empty_table(names.into())),
         rows => rows,
     })
 }

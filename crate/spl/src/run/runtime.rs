@@ -12,6 +12,7 @@ use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt};
 use quern_engine::exec::Context;
 use quern_engine::runtime::heap;
+use quern_engine::runtime::waits::{wait_unless, wake_waiting};
 use quern_engine::{Call, Database};
 use quern_formats::zone::Zone;
 use quern_store::{Result, bail};
@@ -140,11 +141,21 @@ impl Runtime {
         if self.ticks.get() == 0 { Box::pin(self.look_around()).await } else { Ok(()) }
     }
 
-    async fn look_around(&self) -> Result<()> {
+    fn check_stops(&self) -> Result<()> {
         if self.stops.borrow().iter().any(|stop| stop.get()) {
             bail!(Aborted, "another task has failed");
         }
+        self.call.check_abort()
+    }
+
+    async fn look_around(&self) -> Result<()> {
+        self.check_stops()?;
         self.call.breathe().await
+    }
+
+    /// Waits for another system, unless the script is aborted or a task beside this one fails.
+    pub async fn waiting<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        wait_unless(wait, || self.check_stops()).await
     }
 
     /// Like [`Runtime::tick`], after work on many rows.
@@ -195,7 +206,7 @@ impl Runtime {
             };
             let outcome = if stop.get() { return None } else { poll_fn(poll).await };
             outcome
-                .map_err(|error| (!stop.replace(true)).then(|| failure.set(Some(error))))
+                .map_err(|error| (!stop.replace(true)).then(|| (failure.set(Some(error)), wake_waiting())))
                 .ok()
                 .map(|value| (number, value))
         };

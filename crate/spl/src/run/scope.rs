@@ -65,12 +65,14 @@ impl Frame {
         Ok(copy)
     }
 
-    /// A cursor keeps the frame that its expressions were written in, so a frame that is left lets go of its cursors.
+    /// A cursor keeps the frame that its expressions were written in, so a frame that is left lets go of its cursors and connections.
     pub fn leave(&self) {
         let (mut cells, mut variables) = (self.cells.borrow_mut(), self.variables.borrow_mut());
         let held = cells.iter_mut().chain(variables.iter_mut().flatten());
-        held.filter(|value| matches!(value.receiver(), Some(Receiver::Cursor | Receiver::Channel)))
-            .for_each(|value| *value = Val::Null);
+        held.filter(|value| {
+            matches!(value.receiver(), Some(Receiver::Cursor | Receiver::Channel | Receiver::Connection))
+        })
+        .for_each(|value| *value = Val::Null);
     }
 
     #[inline]

@@ -73,6 +73,7 @@ pub enum Receiver {
     Channel,
     File,
     Composite,
+    Connection,
 }
 
 /// A file, a cursor or the like.
@@ -87,7 +88,8 @@ pub trait Handle: std::any::Any {
 
 impl Receiver {
     pub fn name(self) -> &'static str {
-        ["nothing", "a sequence", "a record", "a cursor", "a channel", "a file", "a composite table"][self as usize]
+        ["nothing", "a sequence", "a record", "a cursor", "a channel", "a file", "a composite table", "a connection"]
+            [self as usize]
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quern_store::{Result, bail};
 
 use super::release::release;
-use super::{Column, Holder, Ids, Index, NONE, Name, Table, Val, check_length, equal};
+use super::{Column, Holder, Ids, Index, NONE, Name, Names, Table, Val, check_length, equal};
 
 /// A sequence is indexed once it has been searched member by member this often.
 const SEARCHES_BEFORE_INDEX: u32 = 4;
@@ -42,6 +42,10 @@ impl Seq {
     pub fn table(members: Column) -> Seq {
         let is_table = matches!(members, Column::Records(..));
         Seq::of(members, is_table)
+    }
+
+    pub fn empty_table(names: Names) -> Seq {
+        Seq::table(Table::new(names.clone(), vec![Column::default(); names.len()], 0).into_records())
     }
 
     fn of(members: Column, is_table: bool) -> Seq {

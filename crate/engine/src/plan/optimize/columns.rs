@@ -21,6 +21,10 @@ pub fn prune(plan: Plan, wanted: &[usize]) -> Plan {
             scan.columns = pick(&scan.columns, wanted);
             return Plan::Scan(scan);
         }
+        Plan::Outside(mut outside) => {
+            outside.columns = pick(&outside.columns, wanted);
+            return Plan::Outside(outside);
+        }
         Plan::Project { input, exprs } => {
             let mut exprs = pick(&exprs, wanted);
             return prune_for(*input, exprs.iter_mut().collect()).project(exprs);

@@ -4,7 +4,7 @@ use quern_store::{Result, Type};
 
 use crate::expr::{Comparison, Expr, Kind};
 use crate::plan::ranges::Ranges;
-use crate::plan::rewrite::{as_column, can_inline, columns_of, inline, is_order_bound, renumber};
+use crate::plan::rewrite::{as_column, can_inline, columns_of, inline, intern, is_order_bound, renumber};
 use crate::plan::{Join, JoinKey, JoinKind, Plan};
 
 /// `conditions` apply to the plan's output, after any of its own.
@@ -15,6 +15,13 @@ pub fn push_down(plan: Plan, mut conditions: Vec<Expr>) -> Result<Plan> {
             conditions.iter_mut().for_each(|condition| renumber(condition, &|column| scan.columns[column]));
             scan.filter.extend(conditions);
             Ok(Plan::Scan(scan))
+        }
+        Plan::Outside(mut outside) => {
+            for mut condition in conditions.clone() {
+                renumber(&mut condition, &|column| outside.columns[column]);
+                intern(&mut outside.conditions, condition);
+            }
+            Ok(Plan::Outside(outside).filter_all(conditions))
         }
         Plan::Project { input, exprs } if can_inline(&conditions, &exprs) => {
             conditions.iter_mut().for_each(|condition| inline(condition, &exprs));
