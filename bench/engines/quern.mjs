@@ -28,6 +28,7 @@ export async function start({ persistent, database, memoryLimit }) {
     },
     query: (sql, params) => db.sql(sql, params),
     script: (text, options) => db.spl(text, options),
+    connect: (name, connector) => db.connect(name, connector),
     keepFile: (path, file) => db.files.write(path, file),
     batch: (statements) => db.batch(statements),
     stream: (sql) => db.stream(sql),

@@ -52,6 +52,14 @@ function digestOf(value) {
 
 window.steps = {
   keepFile: (path) => engine.keepFile(path, document.querySelector('input').files[0]),
+  /** Stands in for a database that takes `ms` to answer each statement with its parameters. */
+  connectSlowly(name, ms) {
+    async function* query(_, params) {
+      await new Promise((resolve) => setTimeout(resolve, ms));
+      yield { columns: [{ name: 'low' }, { name: 'high' }], rows: [params.map(({ value }) => value)] };
+    }
+    engine.connect(name, { open: () => ({ query, close() {} }) });
+  },
   /** A script that `timesItself` gives its milliseconds and then its value. */
   async script(text, options, timesItself) {
     const { value, ms } = await timed(() => engine.script(text, options));

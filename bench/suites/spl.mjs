@@ -13,6 +13,10 @@ const WITHIN = {
   script: '=file("employee.csv").cursor@tcm().groups(city;count(1):n,sum(salary):pay,max(name):last)',
 };
 
+const RANGES = 'Two ranges from a database that takes 200 ms';
+const rangesBy = (word) =>
+  `=[]\n${word} 2.(range(1,1000,~:2))\t>A1.insert(0,connect("slow").query@x("select ?, ?",A2(1),A2(2)))\n=A1.sort(low)`;
+
 export const covers = (name) => name in SCRIPTS;
 
 const workOf = ({ once, repeated }) => [...once.map((work) => ({ ...work, isOnce: true })), ...repeated];
@@ -55,8 +59,23 @@ async function measureMemory(lab, table, bytes) {
   });
 }
 
+async function measureRanges(lab) {
+  await lab.withEngine(QUERN, 'spl', async ({ step }) => {
+    await step('connectSlowly', 'slow', 200);
+    const gains = [];
+    while (gains.length < lab.options.runs) {
+      const [inTurn, atOnce] = [await step('script', rangesBy('for')), await step('script', rangesBy('fork'))];
+      if (inTurn.answer !== atOnce.answer) throw new Error('the answers differ');
+      gains.push(inTurn.ms / atOnce.ms);
+    }
+    lab.results.set(RANGES, QUERN, { gain: median(gains) });
+  });
+}
+
 export async function measure(lab, tables) {
-  for (const table of lab.chosen([QUERN]).length > 0 ? tables : []) {
+  if (lab.chosen([QUERN]).length === 0) return;
+  await lab.results.attempt(RANGES, () => measureRanges(lab));
+  for (const table of tables) {
     const bytes = await lab.withEngine(QUERN, 'spl', async (session) => {
       await session.page.setInputFiles('input', table.path);
       const { bytes } = await session.step('keepFile', `${table.name}.csv`);
@@ -119,6 +138,7 @@ export function report(results, tables) {
       target('Rows generated and appended by SPL, millions a second', '1', rate, number, rate >= 1),
       speedTarget('A bin or text scan on two threads, the least gain', 1.7, Math.min(...measured('scaling'))),
       target(`Wasm memory for ${WITHIN.name}, MB`, megabytes(memoryLimit), memory, megabytes, memory <= memoryLimit),
+      speedTarget(`${RANGES}, by fork against in turn`, 1.8, results.get(RANGES, QUERN)?.gain),
     ],
     details: section('SPL', markdown(head, all.map(row))),
   };

@@ -150,7 +150,11 @@ export function postgres(pool: PgPool): Connector {
           };
           (client.query(config as never) as Promise<Answer>)
             .finally(() => signal.removeEventListener('abort', cancel))
-            .then(resolve, reject);
+            .then(resolve, (error) => {
+              // As the pool's own queries do: the server may be about to hang up.
+              spoil();
+              reject(error);
+            });
         });
       return sessionOn(run, () => {
         if (!isSpoilt) client.off('error', spoil);

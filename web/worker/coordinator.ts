@@ -316,7 +316,7 @@ export class Coordinator {
         held,
         writes: new Writes(engine, readOnly ? undefined : held, this.#order, onChange),
       };
-      engine.setOutside(outside(this.#page, settings.outside));
+      engine.setPage(outside(this.#page, settings.outside), () => this.#loadSpl(new AbortController().signal));
       held?.attend(this.#attention);
       if (held) setInterval(() => this.#checkGrowth(), IDLE_MS);
       if (bindings === threads) this.#pool = this.#startPool(settings);

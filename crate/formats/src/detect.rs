@@ -5,6 +5,7 @@
 pub enum Format {
     Qtx,
     Btx,
+    Ctx,
     Parquet,
     Arrow,
     Json,
@@ -24,11 +25,14 @@ pub enum Format {
 
 /// `None` means text that may be CSV.
 pub fn detect(head: &[u8]) -> Option<Format> {
-    const SIGNATURES: [(usize, &[u8], Format); 19] = [
+    const SIGNATURES: [(usize, &[u8], Format); 22] = [
         (0, b"QUERNQTX", Format::Qtx),
         (0, b"rqtbx\x50\0", Format::Btx),
         (0, b"rqtbx\x10\0", Format::Btx),
         (0, b"rqtbx\x70\0", Format::Btx),
+        (0, b"rqdwgtr", Format::Ctx),
+        (0, b"rqdwgtc", Format::Ctx),
+        (0, b"rqdwgtC", Format::Ctx),
         // The byte after the name opens a Thrift structure, and tells the file from a column called PAR1.
         (0, b"PAR1\x15", Format::Parquet),
         (0, b"ARROW1\0", Format::Arrow),

@@ -1,4 +1,5 @@
-//! `quern-split engine.wasm spl.wasm` moves the functions that only scripts use out of the first file into the second.
+//! `quern-split engine.wasm spl.wasm` moves the functions that only scripts and `.ctx` files use out of the first file
+//! into the second.
 //!
 //! The second module imports the engine's memory, tables and globals, and puts its functions in the engine's table.
 //! Where the engine refers to one of them it has a stub, which calls its export `link_spl` and then the table.
@@ -13,7 +14,7 @@ use walrus::{
 };
 
 /// A function is SPL's if its name, which has its type arguments, has one of these.
-const MARKS: [&str; 3] = ["quern_spl", "quern_wasm::spl::", "]::spl::"];
+const MARKS: [&str; 4] = ["quern_spl", "quern_wasm::spl::", "]::spl::", "::ctx::"];
 
 /// Functions go by their numbers, which are the same in two parses of a module.
 type Functions = BTreeSet<usize>;

@@ -75,8 +75,10 @@ impl Engine {
         self.host.set_threads(threads);
     }
 
-    #[wasm_bindgen(js_name = setOutside)]
-    pub fn set_outside(&self, outside: Outside) {
+    /// Gives it the ways to reach the page: for connectors, and for the code that is fetched when it is needed.
+    #[wasm_bindgen(js_name = setPage)]
+    pub fn set_page(&self, outside: Outside, load_extras: Function) {
+        self.host.load_extras.get_or_init(|| load_extras);
         self.database.set_connectors(Rc::new(outside));
     }
 

@@ -1,4 +1,5 @@
-//! SPL's code is a module of its own, which `crate/split` cuts from this one and the worker fetches on first use.
+//! SPL and the reader of `.ctx` files are a module of their own, which `crate/split` cuts from this one and the worker
+//! fetches on first use.
 //!
 //! Each thread has its own table of functions, and those of the pool never return to take a message. So the module's
 //! bytes are kept in the memory that all share, and a thread links them when it first calls one of their functions.

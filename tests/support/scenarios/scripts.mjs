@@ -30,7 +30,7 @@ export default {
     same((await refused(db.spl('=1\n=2\t=[1].sum(x)'), 'not_found', /B2.*sum.*"x"/)).cell, 'B2');
     await refused(db.spl('end "no stock"'), 'script', /no stock/);
     const writing = '=file("t.ctx").create@y(#id)\nfor\t>A1.append(1.new(A2:id))';
-    for (const script of ['for\t>x=1', 'fork to(3)\tfor\t>x=1', '=100000.(100000.(~).count(~>#)).len()', writing])
+    for (const script of ['for\t>x=1', 'fork to(3)\tfor\t>x=1', '=100000.(to(~,~+900000).count(~>5)).len()', writing])
       same((await failure(db.spl(script, { signal: AbortSignal.timeout(150) }))).name, 'TimeoutError');
     same(await db.spl('=1+1'), 2);
   },

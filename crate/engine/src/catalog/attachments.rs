@@ -102,6 +102,8 @@ impl Database {
 
     pub(super) fn forget_converted(&self, path: &Path) {
         self.0.file_changes.set(self.0.file_changes.get() + 1);
-        self.0.converted.borrow_mut().retain(|(known, ..)| known != path);
+        // A composite table is read along with its supplement.
+        let main = path.as_str().strip_suffix(".ext");
+        self.0.converted.borrow_mut().retain(|(known, ..)| known != path && Some(known.as_str()) != main);
     }
 }

@@ -90,7 +90,7 @@ fn refusal(format: Format, source: &str) -> Error {
     const UNPACK: &str = "which cannot be imported; decompress it first";
     let (what, way_out) = match format {
         Format::Qtx => ("a Quern table file (qtx)", "which is not imported; attach it"),
-        Format::Btx => ("a bin file", "not text"),
+        Format::Btx | Format::Ctx => ("one of esProc's files", "not text"),
         Format::Parquet => ("a Parquet file", CONVERT),
         Format::Arrow => ("Arrow IPC", CONVERT),
         Format::Json => {

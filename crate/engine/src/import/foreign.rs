@@ -1,5 +1,5 @@
-//! Files that are not table files, as tables. Neither text nor a bin file says what types its columns have until all of
-//! it is read, so the first query reads it into a temporary table, which later ones use.
+//! Files that are not table files, as tables. Neither text nor esProc's files say what types their columns have until
+//! all is read, so the first query reads such a file into a temporary table, which later ones use.
 
 use std::rc::Rc;
 
@@ -11,8 +11,9 @@ use quern_store::storage::{Onward, ReadAt};
 use quern_store::{Code, Field, Result};
 
 use super::target::Target;
-use super::{ImportOptions, read_file};
+use super::{ImportOptions, ctx, read_file};
 use crate::catalog::{Attachment, Path};
+use crate::write::write_members;
 use crate::{Call, Database, Table, WriteMode};
 
 /// Enough of a bin file for its header and some rows.
@@ -33,10 +34,22 @@ fn convert(database: Database, attachment: Attachment, call: Rc<Call>) -> LocalB
         let options =
             ImportOptions { mode: WriteMode::Temporary, source: Some(attachment.origin), ..ImportOptions::default() };
         let mut target = Target::open(&database, &attachment.name, &options, call, &|_| {}).await?;
-        let outcome = read_file(&mut target, &mut Onward::new(attachment.source)).await;
+        let outcome = read_file(&mut target, &mut Onward::new(attachment.source)).await.map(drop);
         Ok(target.finish(outcome).await?.1)
     }
     .boxed_local()
+}
+
+/// `files` are a composite table and perhaps its supplement.
+async fn convert_composite(
+    database: &Database,
+    Attachment { name, origin, .. }: &Attachment,
+    files: Vec<Rc<dyn ReadAt>>,
+    call: Rc<Call>,
+) -> Result<Rc<Table>> {
+    call.load_extras().await?;
+    let members = Box::pin(ctx::members(database, files, Some(origin), &call)).await?;
+    write_members(database, name, members, 0, &call).await
 }
 
 impl Database {
@@ -68,6 +81,11 @@ impl Database {
             Ok(Some(Attached::Unread { fields, rows: header.rows, bytes }))
         };
         let unread: Result<Option<Attached>> = match detect(&head) {
+            Some(Format::Ctx) => {
+                let table =
+                    convert_composite(self, &attachment, vec![attachment.source.clone()], call.sibling()).await?;
+                return self.add_attachment(attachment, Some(table.clone())).map(|()| Attached::Table(table));
+            }
             Some(Format::Btx) => unread.await,
             None if !head.is_empty() => Ok(None),
             _ => return Err(refusal),
@@ -97,13 +115,19 @@ impl Database {
             return Ok(Some(table));
         }
         let Some(file) = self.user_file(&path).await? else { return Ok(None) };
-        let is_table = detect(&file.read_up_to(0, 16).await?) == Some(Format::Qtx);
+        let format = detect(&file.read_up_to(0, 16).await?);
         let attachment = Attachment { name: path.to_string(), origin: path.to_string(), source: file, convert };
-        if is_table {
+        if format == Some(Format::Qtx) {
             return self.open_in_place(&attachment, call).await.map(Some);
         }
         let stamp = self.conversion_stamp();
-        let table = convert(self.clone(), attachment, call.sibling()).await?;
+        let table = if format == Some(Format::Ctx) {
+            let supplement = self.source(&Path::new(&format!("{path}.ext"))?).await?;
+            let files = [attachment.source.clone()].into_iter().chain(supplement).collect();
+            convert_composite(self, &attachment, files, call.sibling()).await?
+        } else {
+            convert(self.clone(), attachment, call.sibling()).await?
+        };
         self.keep_converted(path, stamp, table.clone());
         Ok(Some(table))
     }

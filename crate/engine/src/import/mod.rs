@@ -4,6 +4,7 @@ mod batches;
 mod blocks;
 mod btx;
 mod csv;
+mod ctx;
 mod foreign;
 mod options;
 mod spellings;
@@ -15,13 +16,13 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 use quern_formats::detect::{Format, detect};
-use quern_store::storage::ByteStream;
-use quern_store::{Batch, Field, Result};
+use quern_store::storage::{ByteStream, ReadAt};
+use quern_store::{Batch, Field, Result, error};
 
 pub use foreign::Attached;
 pub use options::{BadLines, ImportOptions, parse_type};
 
-use crate::{Call, Database};
+use crate::{Arrangement, Call, Database, WriteMode};
 use target::Target;
 
 #[derive(Clone, Debug, Default)]
@@ -66,16 +67,44 @@ pub async fn import_bytes(
     progress: &dyn Fn(Progress),
 ) -> Result<Imported> {
     let mut target = Target::open(database, table_name, options, call, progress).await?;
-    let outcome = read_file(&mut target, source).await;
+    let Arrangement { key, order_by, layout, zone_by } = &options.arrangement;
+    let is_arranged = !key.is_empty() || !order_by.is_empty() || layout.is_some() || zone_by.is_some();
+    let is_as_it_is =
+        matches!(options.mode, WriteMode::Create | WriteMode::Replace) && !is_arranged && options.types.is_empty();
+    let outcome = match read_file(&mut target, source).await {
+        Ok(Some(file)) if is_as_it_is && target.writer.fields().is_empty() => {
+            let call = target.call.clone();
+            _ = target.finish(Err(error!(Aborted, "the file's tables are written together"))).await;
+            let members = Box::pin(ctx::members(database, vec![file], options.source.as_deref(), &call)).await?;
+            database.store_members(table_name, members, &call).await?;
+            let table = database.table(table_name, &call).await?;
+            return Ok(Imported { rows: table.rows(), fields: table.fields().to_vec(), ..Imported::default() });
+        }
+        Ok(Some(file)) => Box::pin(ctx::push(&mut target, file)).await,
+        other => other.map(drop),
+    };
     Ok(target.finish(outcome).await?.0)
 }
 
-async fn read_file(target: &mut Target<'_>, source: &mut dyn ByteStream) -> Result<()> {
+/// A composite table cannot be read in order, so it is only copied to a temporary file, which is returned.
+async fn read_file(target: &mut Target<'_>, source: &mut dyn ByteStream) -> Result<Option<Rc<dyn ReadAt>>> {
     let (mut blocks, call) = (blocks::Blocks::new(source), target.call.clone());
-    if target.options.format.as_deref() == Some("btx") || detect(blocks.peek(16, &call).await?.0) == Some(Format::Btx) {
-        return batches::import(target, &mut btx::BinFile::open(&mut blocks, call).await?, "a bin file").await;
+    let format = detect(blocks.peek(16, &call).await?.0);
+    if format == Some(Format::Ctx) {
+        call.load_extras().await?;
+        let (file, mut length) = (target.database.scratch_file(), 0);
+        while let piece @ [_, ..] = blocks.peek(blocks::BLOCK_BYTES, &call).await?.0 {
+            let count = file.write(length, piece).await.map(|()| piece.len())?;
+            length += count as u64;
+            blocks.skip(count);
+        }
+        return Ok(Some(file));
+    } else if target.options.format.as_deref() == Some("btx") || format == Some(Format::Btx) {
+        batches::import(target, &mut btx::BinFile::open(&mut blocks, call).await?, "a bin file").await?;
+    } else {
+        csv::import(target, blocks, blocks::BLOCK_BYTES).await?;
     }
-    csv::import(target, blocks, blocks::BLOCK_BYTES).await
+    Ok(None)
 }
 
 /// Imports batches. A failure or an abort leaves what was there.

@@ -24,6 +24,11 @@ pub trait Host {
     async fn pause(&self);
     /// The threads that may work at once: the coordinator and those of rayon's global pool.
     fn threads(&self) -> usize;
+
+    /// Fetches the code that the host keeps apart until it is needed.
+    async fn load_extras(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The host of native tests and profiles, which has no event loop.
@@ -117,6 +122,10 @@ impl Call {
     /// Waits for something that may take any time, unless the call is aborted meanwhile.
     pub async fn waiting<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
         wait_unless(wait, || self.check_abort()).await
+    }
+
+    pub(crate) async fn load_extras(&self) -> Result<()> {
+        self.waiting(self.host.load_extras()).await
     }
 
     pub fn check_abort(&self) -> Result<()> {

@@ -30,35 +30,51 @@ fn is_untidy(file: &Rc<Table>) -> bool {
 
 /// Writes a table, and those attached to it, to a new file whose row ids start at `first_row`.
 pub async fn copy_table(database: &Database, table: &Rc<Table>, first_row: u64, call: &Rc<Call>) -> Result<Rc<Table>> {
-    copy_changed(database, table, first_row, &|member, _| Ok(Plan::scan(member.clone())), call).await
+    let members = changed_members(table, &|member, _| Ok(Plan::scan(member.clone())))?;
+    write_members(database, table.name(), members, first_row, call).await
 }
 
 /// Gives the rows for the copy of a table or of one attached to it, and may change the copy's design to suit them.
 pub type Change<'a> = &'a dyn Fn(&Rc<Table>, &mut Design) -> Result<Plan>;
 
-async fn copy_changed(
+/// One of the tables of a new file. The first is the file's own, and the others are attached to it.
+pub struct Member {
+    pub name: String,
+    pub design: Design,
+    pub rows: Plan,
+}
+
+fn changed_members(table: &Rc<Table>, change: Change<'_>) -> Result<Vec<Member>> {
+    let member = |table: Rc<Table>| {
+        let mut design = Design::of(&table);
+        Ok(Member { name: table.own_name().to_owned(), rows: change(&table, &mut design)?, design })
+    };
+    [table.clone()].into_iter().chain(table.children()?).map(member).collect()
+}
+
+/// Gives a table that is not listed.
+pub async fn write_members(
     database: &Database,
-    table: &Rc<Table>,
+    name: &str,
+    members: Vec<Member>,
     first_row: u64,
-    change: Change<'_>,
     call: &Rc<Call>,
 ) -> Result<Rc<Table>> {
     let mut chunks = ChunkWriter::create(database, call, first_row);
-    let copied = async {
-        for (place, member) in [table.clone()].into_iter().chain(table.children()?).enumerate() {
+    let written = async {
+        for (place, Member { name: own, design, rows }) in members.into_iter().enumerate() {
             if place > 0 {
-                chunks.file.add_table(member.own_name());
+                chunks.file.add_table(&own);
             }
-            let mut design = Design::of(&member);
-            let rows = change(&member, &mut design)?;
+            let full_name = if place > 0 { format!("{name}.{own}") } else { name.to_owned() };
             design.start(&mut chunks)?;
             file::push_all(&mut chunks, rows.sorted(design.order.clone())).await?;
-            file::finish(&mut chunks, member.name(), &design, None, &Removed::default()).await?;
+            file::finish(&mut chunks, &full_name, &design, None, &Removed::default()).await?;
         }
         Ok(())
     };
-    let outcome = copied.await;
-    chunks.commit(table.name(), outcome).await
+    let outcome = written.await;
+    chunks.commit(name, outcome).await
 }
 
 impl Database {
@@ -70,11 +86,15 @@ impl Database {
 
     /// Stores a copy of `table`, with its indexes and attached tables, in place of any table called `name`.
     pub async fn store_copy(&self, table: &Rc<Table>, name: &str, change: Change<'_>, call: &Rc<Call>) -> Result<()> {
+        self.store_members(name, changed_members(table, change)?, call).await
+    }
+
+    pub(crate) async fn store_members(&self, name: &str, members: Vec<Member>, call: &Rc<Call>) -> Result<()> {
         self.begin(name).await?;
         if !self.is_stored(name) {
             self.check_new_name(name, "choose another name")?;
         }
-        let copy = copy_changed(self, table, 0, change, call).await.map(|copy| copy.renamed(name));
+        let copy = write_members(self, name, members, 0, call).await;
         let outcome = self.publish_written(name, None, copy, call).await.map(|_| self.announce(name));
         self.sweep().await;
         outcome

@@ -15,6 +15,7 @@ mod zones;
 
 pub use alter::Alteration;
 pub(crate) use compact::copy_table;
+pub(crate) use compact::{Member, write_members};
 pub use design::{Arrangement, Design, ZoneBy};
 pub use order::Repeats;
 pub use table::{TableWriter, WriteMode, Written};

@@ -2,8 +2,8 @@
 
 use quern_store::{Result, bail};
 
-use super::read::{Input, Stop};
 use super::{MAGIC, write};
+use crate::tagged::{Input, Stop};
 
 const SLOTS: usize = 1024;
 const MOST_FIELDS: usize = 10_000;

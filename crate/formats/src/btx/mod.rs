@@ -10,7 +10,3 @@ pub use read::Rows;
 pub use write::{Encoded, encode};
 
 pub const MAGIC: &[u8] = b"rqtbx";
-
-/// 2000-01-01, from which dates are counted.
-const FIRST_DAY: i64 = 10_957;
-const SECONDS_PER_DAY: i64 = 86_400;

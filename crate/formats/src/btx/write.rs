@@ -2,8 +2,8 @@
 
 use quern_store::{Batch, Result, Type, bail};
 
-use super::{FIRST_DAY, SECONDS_PER_DAY};
 use crate::any::Any;
+use crate::tagged::{FIRST_DAY, SECONDS_PER_DAY};
 use crate::text::MICROS_PER_SECOND;
 use crate::zone::Zone;
 

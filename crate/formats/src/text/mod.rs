@@ -86,3 +86,18 @@ pub fn write_cell(out: &mut Vec<u8>, array: &dyn Array, row: usize, ty: Type, sp
     }
     Ok(())
 }
+
+pub const MONTH_NAMES: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];

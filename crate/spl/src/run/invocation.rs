@@ -44,7 +44,7 @@ impl Scope {
         };
         match receiver {
             Val::Null if call.receiver.is_some() => return Ok(Val::Null),
-            Val::Int(count) if matches!(name, "" | "new" | "run" | "conj") => {
+            Val::Int(count) if matches!(name, "" | "new" | "run" | "conj" | "select" | "sum" | "count" | "iterate") => {
                 receiver = Column::count(1, check_length(count.max(0) as u64)?).into()
             }
             Val::Handle(_) if self.is_probing() => bail!(Internal, "it may have effects"),

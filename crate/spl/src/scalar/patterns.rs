@@ -1,24 +1,10 @@
 //! The patterns by which numbers are written, and dates written and read.
 
-use quern_formats::text::{MICROS_PER_DAY, MICROS_PER_SECOND, checked_days, civil_from_days, iso_weekday};
+use quern_formats::text::{MICROS_PER_DAY, MICROS_PER_SECOND, MONTH_NAMES, checked_days, civil_from_days, iso_weekday};
 use quern_store::{Result, bail};
 
 use crate::value::{Decimal, Val, print};
 
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 pub fn format_number(number: &Val, pattern: &str) -> Result<String> {
@@ -94,7 +80,7 @@ pub fn format_moment(micros: i64, pattern: &str) -> Result<String> {
     let write = |piece: &Piece| {
         let (number, count) = match *piece {
             Piece::Literal(text) => return text.to_owned(),
-            Piece::Field(b'M', count @ 3..) => return named(MONTHS[month as usize - 1], count),
+            Piece::Field(b'M', count @ 3..) => return named(MONTH_NAMES[month as usize - 1], count),
             Piece::Field(b'E', count) => return named(WEEKDAYS[iso_weekday(days) as usize - 1], count),
             Piece::Field(b'a', _) => return if seconds < 43_200 { "AM" } else { "PM" }.to_owned(),
             Piece::Field(b'y', 2) => (year.rem_euclid(100).into(), 2),
@@ -134,7 +120,7 @@ fn read(mut text: &str, pieces: &[Piece]) -> Option<i64> {
     for (at, piece) in pieces.iter().enumerate() {
         match *piece {
             Piece::Literal(literal) => text = text.strip_prefix(literal)?,
-            Piece::Field(b'M', 3..) => month = take_name(&mut text, &MONTHS)? + 1,
+            Piece::Field(b'M', 3..) => month = take_name(&mut text, &MONTH_NAMES)? + 1,
             Piece::Field(b'E', _) => _ = take_name(&mut text, &WEEKDAYS)?,
             Piece::Field(b'a', _) => afternoon = Some(take_name(&mut text, &["AM", "PM"])?),
             Piece::Field(letter, count) => {

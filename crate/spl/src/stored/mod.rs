@@ -74,7 +74,7 @@ impl Composite {
         runtime.database.refresh().await?;
         for path in table.paths.iter().filter(|path| !runtime.database.is_listed(path.as_str())) {
             let source = File { path: path.clone(), charset: None, zones: None }.bytes(runtime).await?;
-            if detect(&source.read_up_to(0, 16).await?) != Some(Format::Qtx) {
+            if !matches!(detect(&source.read_up_to(0, 16).await?), Some(Format::Qtx | Format::Ctx)) {
                 bail!(Format, "{path} is no composite table; read a text file or a bin file with import() or cursor()");
             }
         }
@@ -122,8 +122,9 @@ impl Composite {
         paths.sort();
         for path in paths {
             turns.push(self.runtime.writing(path.as_str()).await?);
-            if self.table_at(&path).await?.is_attached() && !self.runtime.database.is_listed(path.as_str()) {
-                bail!(ReadOnly, "{path} is a file that is read in place; copy it first with reset(f2)");
+            self.table_at(&path).await?;
+            if !self.runtime.database.is_listed(path.as_str()) {
+                bail!(ReadOnly, "{path} is a file that can only be read; copy it first with reset(f2)");
             }
         }
         Ok(turns)

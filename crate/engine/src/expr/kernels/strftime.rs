@@ -5,22 +5,10 @@ use quern_formats::text::write_integer;
 use quern_store::{Result, bail};
 
 use super::Args;
+use quern_formats::text::MONTH_NAMES;
+
 use super::calendar::{Part, clock, days};
 
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
 pub enum Item {
@@ -65,7 +53,7 @@ pub fn compile(format: &str) -> Result<Vec<Item>> {
             'f' => derived(Part::Microsecond, |micros| micros % 1_000_000, 6),
             'p' => Item::Name(Part::Hour, |hour| if hour < 12 { "AM" } else { "PM" }, 2),
             'a' | 'A' => Item::Name(Part::DayOfWeek, |day| WEEKDAYS[day as usize], letters),
-            'b' | 'h' | 'B' => Item::Name(Part::Month, |month| MONTHS[month as usize - 1], letters),
+            'b' | 'h' | 'B' => Item::Name(Part::Month, |month| MONTH_NAMES[month as usize - 1], letters),
             'c' | 'x' | 'X' | 'T' => {
                 let (date, time) = ("%Y-%m-%d", "%H:%M:%S");
                 items.extend(compile(&match letter {
