@@ -174,7 +174,13 @@ export class Coordinator {
       }),
     writeFile: (signal, path, source, sourceName) =>
       this.#order.write(undefined, signal, async () => {
-        const incoming = await openIncoming(source, { sourceName }, this.#environment, this.#page, signal);
+        const incoming = await openIncoming(
+          source,
+          { sourceName, isVerbatim: true },
+          this.#environment,
+          this.#page,
+          signal,
+        );
         const written = this.#state.writes.run<number>(signal, (engine) => engine.writeFile(path, incoming));
         return written.finally(() => incoming.close());
       }),

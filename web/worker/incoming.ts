@@ -5,6 +5,7 @@ import type { Callback, ImportSettings, ImportSource } from '../protocol.js';
 import { bodyLength, statusError } from '../responses.js';
 import type { Progress } from '../types.js';
 import type { Environment } from './environment.js';
+import { inflating } from './gzip.js';
 import { request } from './http.js';
 import type { Page } from './page.js';
 import { blobOf, localFiles } from './ranges.js';
@@ -103,7 +104,7 @@ function toUtf8(encoding: string, name: string): (piece: Uint8Array | undefined)
 
 export async function openIncoming(
   source: ImportSource,
-  { encoding, sourceName }: Pick<ImportSettings, 'encoding' | 'sourceName'>,
+  { encoding, sourceName, isVerbatim }: Pick<ImportSettings, 'encoding' | 'sourceName'> & { isVerbatim?: boolean },
   environment: Environment,
   page: Page,
   signal: AbortSignal,
@@ -117,15 +118,19 @@ export async function openIncoming(
   const convert = encoding && new TextDecoder(encoding).encoding !== 'utf-8' ? toUtf8(encoding, name) : undefined;
   const code: ErrorCode = source.kind === 'url' ? 'network' : 'storage';
   let [read, given] = [0, 0];
+  const next = async () => {
+    const raw = await abortable(pieces.next(), signal).catch((error) => {
+      signal.throwIfAborted();
+      throw asQuernError(error, code, `could not read ${name} to its end`, sourceName);
+    });
+    read += raw?.length ?? 0;
+    return raw;
+  };
+  const plain = isVerbatim ? next : inflating(next, name);
   return {
     ...pieces,
     async next() {
-      const raw = await abortable(pieces.next(), signal).catch((error) => {
-        signal.throwIfAborted();
-        throw asQuernError(error, code, `could not read ${name} to its end`, sourceName);
-      });
-      const piece = convert ? convert(raw) : raw;
-      read += raw?.length ?? 0;
+      const piece = convert ? convert(await plain()) : await plain();
       given += piece?.length ?? 0;
       return piece;
     },

@@ -20,6 +20,22 @@ function trickle(bytes) {
 const exported = async (db, what, options) => new Response(await db.export(what, options)).blob();
 
 export default {
+  async 'a gzipped file gives the same table, however it is cut'(db) {
+    const text = new Blob([numbersCsv(30_000)]);
+    const packed = new Uint8Array(
+      await new Response(text.stream().pipeThrough(new CompressionStream('gzip'))).arrayBuffer(),
+    );
+    await db.import('plain', text);
+    const pieces = [packed.subarray(0, 1), packed.subarray(1)];
+    const cut = new ReadableStream({ pull: (to) => (pieces.length > 0 ? to.enqueue(pieces.shift()) : to.close()) });
+    for (const source of [new Blob([packed]), cut]) {
+      await db.import('t', source, { replace: true });
+      same(await rowsOf(db, 'from t'), await rowsOf(db, 'from plain'));
+    }
+    await refused(db.import('u', packed.subarray(0, -9)), 'format', /gzip data is cut short/);
+    same(await db.files.write('t.csv.gz', packed), { bytes: packed.length });
+  },
+
   async 'every kind of source gives the same table'(db) {
     const sources = {
       blob: new Blob([CSV]),

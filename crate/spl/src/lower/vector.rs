@@ -11,8 +11,9 @@ use crate::run::{Loop, Runtime, Scope};
 use crate::syntax::Node;
 use crate::value::{Column, Ids, Name, Names};
 
-/// The rows of one job.
+/// The most and the least rows of one job.
 const STEP: usize = 16 << 10;
+const SHORT_STEP: usize = 2 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Root {
@@ -151,16 +152,17 @@ impl Vectorized {
     async fn in_steps<T: Send + 'static>(
         runtime: &Runtime,
         batch: &Batch,
+        step: usize,
         work: impl Fn(&Batch, u32) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
         let (work, mut done) = (Arc::new(work), Vec::new());
         // The memory that the results take is looked at between waves.
-        for wave in (0..batch.rows).step_by(64 * STEP) {
+        for wave in (0..batch.rows).step_by(64 * step) {
             let job = |first: usize| {
-                let (work, part) = (work.clone(), batch.slice(first, STEP.min(batch.rows - first)));
+                let (work, part) = (work.clone(), batch.slice(first, step.min(batch.rows - first)));
                 move || work(&part, first as u32)
             };
-            done.extend(runtime.call.map((wave..batch.rows.min(wave + 64 * STEP)).step_by(STEP).map(job)).await?);
+            done.extend(runtime.call.map((wave..batch.rows.min(wave + 64 * step)).step_by(step).map(job)).await?);
             runtime.breathe().await?;
         }
         Ok(done)
@@ -181,7 +183,10 @@ impl Vectorized {
         let array = match expr.kind {
             Kind::Column(column) => batch.columns[column].clone(),
             _ => {
-                let parts = Vectorized::in_steps(runtime, batch, move |part, _| {
+                // A cursor's batch is not shared out, since the pool is busy reading the next ones.
+                let jobs = if members.seq.view().passing().is_some() { 1 } else { 2 * runtime.call.threads() };
+                let step = batch.rows.div_ceil(jobs).clamp(SHORT_STEP, STEP);
+                let parts = Vectorized::in_steps(runtime, batch, step, move |part, _| {
                     Ok(Batch::new(vec![expr.eval(part)?], part.rows))
                 })
                 .await?;
@@ -204,6 +209,9 @@ impl Vectorized {
         };
         // The cheapest go first, but none passes one that can fail.
         terms.split_mut(|term| term.can_fail() || term.is_volatile()).for_each(|free| free.sort_by_cached_key(cost));
-        Ok(Vectorized::in_steps(runtime, batch, move |part, first| passing(&terms, part, first)).await?.concat().into())
+        Ok(Vectorized::in_steps(runtime, batch, STEP, move |part, first| passing(&terms, part, first))
+            .await?
+            .concat()
+            .into())
     }
 }
