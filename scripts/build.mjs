@@ -45,7 +45,14 @@ async function buildEngine(variant, tools) {
   for (const wasm of modules) {
     // In the order of their names, functions that are alike lie together, and compress by a twentieth more.
     if (!quick) await runBeside('wasm-opt', ['-O3', '--reorder-functions-by-name', wasm, '-o', wasm], { env });
-    if (variant === 'threads') writeFileSync(wasm, isolateWaits(readFileSync(wasm)));
+    if (variant !== 'threads') continue;
+    const original = readFileSync(wasm);
+    const isolated = isolateWaits(original);
+    // Only the SPL module may have none: the engine parks threads.
+    if (isolated === original && wasm === modules[0]) {
+      throw new Error('The threaded engine has no waits, which cannot be right.');
+    }
+    writeFileSync(wasm, isolated);
   }
   writeFileSync(stampFile, stamp);
 }

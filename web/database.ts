@@ -160,7 +160,7 @@ export class Database {
     return this.#import(table, source, options, { mode: 'import' });
   }
 
-  /** Makes a `.qtx`, `.btx` or text file a table without storing it, until `detach` or `close`. */
+  /** Makes a `.qtx`, `.ctx`, `.btx` or text file a table without storing it, until `detach` or `close`. */
   async attach(table: string, source: AttachSource, options: AttachOptions = {}): Promise<Attached> {
     checkOptions('attach', options, rules.ATTACH);
     const key = nameKey(tableName(table));
