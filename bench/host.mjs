@@ -22,13 +22,13 @@ function publish(lab, mode, table) {
 
 /**
  * Calls `use(session, url)` with a new engine that holds no table, and adds to its figure the file's `size` and the
- * `requests`, `bytes` and `roundTrips` that the server saw.
+ * `requests`, `bytes` and `roundTrips` that the server saw. The file is the engine's own, unless one is `published`.
  *
  * A request's depth is one more than that of the deepest request that the server had begun to answer when it arrived,
  * since it may have waited for that answer. The round trips are the greatest depth.
  */
-export async function overHttp(lab, mode, table, use) {
-  const { url, size } = await publish(lab, mode, table);
+export async function overHttp(lab, mode, table, use, { published, latency = LATENCY_MS } = {}) {
+  const { url, size } = published ?? (await publish(lab, mode, table));
   const traffic = { requests: 0, bytes: 0, roundTrips: 0 };
   lab.onRequest = async (request) => {
     if (!request.url.startsWith('/published/')) return;
@@ -36,7 +36,7 @@ export async function overHttp(lab, mode, table, use) {
     traffic.requests += 1;
     if (request.method === 'GET') traffic.bytes += Math.max(0, end - start + 1);
     const depth = traffic.roundTrips + 1;
-    await sleep(LATENCY_MS);
+    if (latency > 0) await sleep(latency);
     traffic.roundTrips = Math.max(traffic.roundTrips, depth);
   };
   try {

@@ -4,31 +4,35 @@
 //   --only single     one of the two engines, `single` or `threads`; the other stays as it was last built
 //   --only threads
 
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { isolateWaits } from './isolate-waits.mjs';
 import { fail, ROOT, run, runBeside, runPackage } from './shell.mjs';
 import { installPackages, toolchain } from './toolchain.mjs';
-import { BUILD_STD, cargoEnvironment, VARIANTS } from './wasm.mjs';
+import { BUILD_STD, CODEC_FEATURES, cargoEnvironment, VARIANTS } from './wasm.mjs';
 
 const { quick, only } = parseArgs({ options: { quick: { type: 'boolean' }, only: { type: 'string' } } }).values;
 if (only && !VARIANTS.includes(only)) fail(`--only takes ${VARIANTS.join(' or ')}`);
 
 const DIST = join(ROOT, 'dist');
 /** The ends of the names of each variant's files in dist/, and where they are made. */
-const MODULES = { '.wasm': 'engine_bg.wasm', '-spl.wasm': 'spl.wasm' };
+const MODULES = { '.wasm': 'engine_bg.wasm', '-files.wasm': 'files.wasm', '-spl.wasm': 'spl.wasm' };
+const WASM = 'wasm32-unknown-unknown';
 const generated = (variant, file = '') => join(ROOT, 'web/generated', variant, file);
+
+const split = (modules, env) =>
+  runBeside('cargo', ['run', '--quiet', '--locked', '-p', 'quern-split', '--', ...modules], { env });
 
 async function buildEngine(variant, tools) {
   const profile = quick ? 'quick' : 'release';
   const env = { ...tools, ...cargoEnvironment(variant) };
   const features = variant === 'threads' ? ['--features', 'threads'] : [];
-  const target = 'wasm32-unknown-unknown';
-  const args = ['build', '--locked', '-p', 'quern-wasm', '--target', target, '--profile', profile];
+  const args = ['build', '--locked', '-p', 'quern-wasm', '--target', WASM, '--profile', profile];
   await runBeside('cargo', [...args, ...features, ...BUILD_STD], { env });
 
-  const compiled = join(env.CARGO_TARGET_DIR, target, profile, 'quern_wasm.wasm');
+  const compiled = join(env.CARGO_TARGET_DIR, WASM, profile, 'quern_wasm.wasm');
   const stampFile = generated(variant, 'stamp');
   const stamp = `${profile} ${statSync(compiled).mtimeMs}`;
   if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) return;
@@ -41,20 +45,39 @@ async function buildEngine(variant, tools) {
     throw new Error('The threaded engine was built without shared memory.');
   }
   const modules = Object.values(MODULES).map((file) => generated(variant, file));
-  await runBeside('cargo', ['run', '--quiet', '--locked', '-p', 'quern-split', '--', ...modules], { env: tools });
+  await split(modules, tools);
   for (const wasm of modules) {
     // In the order of their names, functions that are alike lie together, and compress by a twentieth more.
     if (!quick) await runBeside('wasm-opt', ['-O3', '--reorder-functions-by-name', wasm, '-o', wasm], { env });
     if (variant !== 'threads') continue;
     const original = readFileSync(wasm);
     const isolated = isolateWaits(original);
-    // Only the SPL module may have none: the engine parks threads.
+    // Only the parts may have none: the engine parks threads.
     if (isolated === original && wasm === modules[0]) {
       throw new Error('The threaded engine has no waits, which cannot be right.');
     }
     writeFileSync(wasm, isolated);
   }
   writeFileSync(stampFile, stamp);
+}
+
+/** One build serves both engines. What is made of it is kept by its hash, since it seldom changes. */
+async function buildCodecs(tools) {
+  const env = { ...tools, ...cargoEnvironment('codecs') };
+  await runBeside('cargo', ['build', '--locked', '-p', 'quern-codecs', '--target', WASM, '--profile', 'codecs'], { env });
+  const compiled = readFileSync(join(env.CARGO_TARGET_DIR, WASM, 'codecs/quern_codecs.wasm'));
+  const folder = join(env.CARGO_TARGET_DIR, 'finished');
+  const finished = join(folder, `${createHash('sha256').update(compiled).digest('hex')}${quick ? '-quick' : ''}.wasm`);
+  if (!existsSync(finished)) {
+    const draft = join(folder, 'draft.wasm');
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder);
+    writeFileSync(draft, compiled);
+    await split([draft], tools);
+    if (!quick) await runBeside('wasm-opt', ['-O2', ...CODEC_FEATURES, draft, '-o', draft], { env });
+    renameSync(draft, finished);
+  }
+  copyFileSync(finished, join(DIST, 'quern-codecs.wasm'));
 }
 
 /** Puts our worker helper in place of wasm-bindgen-rayon's, and a refusal in place of an engine never built. */
@@ -85,7 +108,8 @@ installPackages();
 const tools = toolchain();
 mkdirSync(DIST, { recursive: true });
 // Side by side, because link-time optimisation uses only one core.
-const outcomes = await Promise.allSettled((only ? [only] : VARIANTS).map((variant) => buildEngine(variant, tools)));
+const engines = (only ? [only] : VARIANTS).map((variant) => buildEngine(variant, tools));
+const outcomes = await Promise.allSettled([...engines, buildCodecs(tools)]);
 for (const { reason } of outcomes) if (reason) fail(reason.message);
 for (const variant of VARIANTS) {
   for (const [end, file] of Object.entries(MODULES)) {

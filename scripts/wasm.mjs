@@ -1,4 +1,4 @@
-// The two builds of the engine, and the flags that make them.
+// The two builds of the engine, that of the codecs, and the flags that make them.
 
 import { join, resolve } from 'node:path';
 import { ROOT } from './shell.mjs';
@@ -26,9 +26,16 @@ const FLAGS = {
     ...link('--shared-memory', '--import-memory', `--max-memory=${2 ** 32}`),
     ...link('--export=__wasm_init_tls', '--export=__tls_size', '--export=__tls_align', '--export=__tls_base'),
   ],
+  // With the stack first in memory, running out of it traps.
+  codecs: ['-Ctarget-feature=+simd128', '-Zlocation-detail=none', ...link('--stack-first')],
 };
 
-export const VARIANTS = Object.keys(FLAGS);
+export const VARIANTS = ['single', 'threads'];
+
+/** A stripped module does not tell wasm-opt what it uses. */
+export const CODEC_FEATURES = ['simd', 'bulk-memory', 'nontrapping-float-to-int', 'reference-types', 'multivalue'].map(
+  (feature) => `--enable-${feature}`,
+);
 
 export const BUILD_STD = ['-Z', 'build-std=panic_unwind,std'];
 

@@ -2,7 +2,7 @@
 
 import { asQuernError, closedError, QuernError, receiveError, sendError } from './errors.js';
 import { Outside } from './outside.js';
-import type { Callback, Method, Methods, Settings, Thread, ToPage, ToWorker, Variant } from './protocol.js';
+import type { Callback, Method, Methods, Settings, Thread, ToPage, ToWorker } from './protocol.js';
 import type { ChangeEvent, Info } from './types.js';
 import { buffersOf } from './values/wire.js';
 
@@ -34,7 +34,7 @@ const WRITES: readonly Method[] = [
   'compact',
 ];
 
-type Code = 'module' | 'splModule';
+type Code = 'module' | 'part';
 type Choices = Omit<Settings, Code | 'outside' | 'alarm'>;
 
 export class Connection {
@@ -59,14 +59,14 @@ export class Connection {
 
   constructor(
     spawn: () => Thread<ToWorker, ToPage>,
-    load: Record<Code, (variant: Variant) => unknown>,
+    load: Record<Code, (name: never) => unknown>,
     choices: Choices,
   ) {
     this.#spawn = spawn;
     this.#choices = choices;
     this.#code = {
       module: this.register(load.module),
-      splModule: this.register(load.splModule),
+      part: this.register(load.part),
       outside: this.register(this.outside.answer),
     };
     this.#info = Object.freeze({ threads: choices.threads, storage: choices.storage });

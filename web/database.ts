@@ -1,10 +1,11 @@
 import type { Connection } from './connection.js';
+import { download } from './download.js';
 import { QuernError } from './errors.js';
 import { Feed } from './feed.js';
 import { Files } from './files.js';
 import * as rules from './options.js';
-import { checkOptions, checkText, isPlainObject, nameKey, nameList, refuseOptions, tableName } from './options.js';
-import type { ExportSettings, ImportSettings, Methods, Query } from './protocol.js';
+import { checkOptions, checkText, nameKey, nameList, refuseOptions, tableName } from './options.js';
+import type { ImportSettings, ImportSource, Methods, Query } from './protocol.js';
 import { Result } from './result.js';
 import { Scope } from './scope.js';
 import { attachedSource, importSource } from './sources.js';
@@ -14,6 +15,7 @@ import type {
   AttachOptions,
   AttachSource,
   BatchQuery,
+  ByteSource,
   CallOptions,
   ChangeEvent,
   Connector,
@@ -24,11 +26,14 @@ import type {
   Params,
   QueryOptions,
   ScriptOptions,
+  Sniffed,
+  SniffOptions,
   Source,
   Usage,
   Value,
 } from './types.js';
 import { anyReader } from './values/any.js';
+import { arrowStream } from './values/arrow.js';
 import { encodeParams } from './values/encode.js';
 import type { PackedResult } from './values/packed.js';
 
@@ -40,9 +45,13 @@ const SCRIPT_MAY_WRITE =
   /\b(?:append|update|delete|create|index(?!@[023]\s*\()|reset|export|write|movefile|attach|eval|call)\s*[(@]|\$\{/;
 
 function toQuery(call: string, text: string, params: Params | undefined, options: QueryOptions): Query {
-  checkOptions(call, options, call === 'spl' ? rules.SCRIPT : rules.QUERY);
+  checkOptions(call, options, rules.QUERY);
+  return encodeQuery(checkText('the SQL', text), params, options);
+}
+
+function encodeQuery(text: string, params: Params | undefined, options: QueryOptions): Query {
   const { pruning, threads, indexes = true } = options;
-  const query: Query = { text: checkText(call === 'spl' ? 'the script' : 'the SQL', text), ...encodeParams(params) };
+  const query: Query = { text, ...encodeParams(params) };
   // Even a member that is undefined takes time to send.
   if (pruning === false) query.pruning = false;
   if (threads === false) query.threads = false;
@@ -62,9 +71,7 @@ export class Database {
   constructor(connection: Connection, postsBlobs: boolean) {
     this.#connection = connection;
     this.#postsBlobs = postsBlobs;
-    this.files = new Files(connection, postsBlobs, (text, signal) =>
-      this.#download({ text, isTable: true }, { format: 'file' }, { signal }),
-    );
+    this.files = new Files(connection, postsBlobs);
     this.#owner = {
       connection,
       import: (...args) => this.#import(...args),
@@ -92,7 +99,8 @@ export class Database {
   /** Runs an SPL script and gives its value. A table, or a cursor's rows, comes as a result. */
   async spl<T = Result | Value>(script: string, options: ScriptOptions = {}): Promise<T> {
     const started = performance.now();
-    const query = toQuery('spl', script, isPlainObject(options?.params) ? options.params : undefined, options);
+    checkOptions('spl', options, rules.SCRIPT);
+    const query = encodeQuery(checkText('the script', script), options.params, options);
     const method = SCRIPT_MAY_WRITE.test(script) ? 'splStatement' : 'spl';
     const value = await this.#connection.call(method, [query, options.timeZone], options);
     return (
@@ -160,7 +168,21 @@ export class Database {
     return this.#import(table, source, options, { mode: 'import' });
   }
 
-  /** Makes a `.qtx`, `.ctx`, `.btx` or text file a table without storing it, until `detach` or `close`. */
+  /** What `import` would make of a file, from its first rows. `sample` has up to a hundred of those. */
+  async sniff(source: ByteSource, options: SniffOptions = {}): Promise<Sniffed & { sample: Result }> {
+    const started = performance.now();
+    checkOptions('sniff', options, rules.SNIFF);
+    const [{ found, ...imported }, sample] = await this.#read(source, options, async (sent, settings, { signal }) => {
+      if (sent.kind === 'rows') throw new QuernError('argument', 'sniff takes the bytes of a file, not rows');
+      return this.#connection.call('sniff', [sent, settings], { signal });
+    });
+    const { isPartial, sheets, ...told } = found;
+    const known = Object.entries({ ...told, sheets: told.sheet && sheets }).filter(([, value]) => value !== undefined);
+    const result = new Result(sample, performance.now() - started);
+    return { ...(Object.fromEntries(known) as typeof told), ...imported, complete: !isPartial, sample: result };
+  }
+
+  /** Makes a file a table without storing it, until `detach` or `close`. */
   async attach(table: string, source: AttachSource, options: AttachOptions = {}): Promise<Attached> {
     checkOptions('attach', options, rules.ATTACH);
     const key = nameKey(tableName(table));
@@ -168,7 +190,7 @@ export class Database {
     const lend = (callback: (value: never) => unknown) => lent[lent.push(this.#connection.register(callback)) - 1];
     try {
       const { sent, name } = attachedSource(source, options, this.#postsBlobs, lend);
-      const args: Parameters<Methods['attach']> = [table, sent, name ?? table];
+      const args: Parameters<Methods['attach']> = [table, sent, readSettings(options, name ?? table)];
       const description = await this.#connection.call('attach', args, options);
       this.#attachments.set(key, args);
       return received(description);
@@ -203,37 +225,20 @@ export class Database {
     options: ExportOptions = {},
   ): Promise<ReadableStream<Uint8Array<ArrayBuffer>>> {
     checkOptions('export', options, rules.EXPORT);
-    const { signal, onProgress, format = 'qtx', ...csv } = options;
-    if (format !== 'csv') refuseOptions(csv, Object.keys(rules.CSV_EXPORT), "format 'csv'");
+    const { signal, onProgress, format = 'qtx', ...settings } = options;
+    if (format !== 'csv') refuseOptions(settings, Object.keys(rules.CSV_EXPORT), "format 'csv'");
+    if (format !== 'parquet') refuseOptions(settings, ['compression'], "format 'parquet'");
     if (typeof what !== 'string') checkOptions('an exported query', what, rules.QUERY_OBJECT);
     const query =
       typeof what === 'string'
         ? { text: tableName(what), isTable: true }
         : toQuery('export', what.sql, what.params, {});
-    return this.#download(query, { format, ...csv }, { signal, onProgress });
-  }
-
-  async #download(query: Query, settings: ExportSettings, { signal, onProgress }: ExportOptions) {
-    const feed = new Feed<Uint8Array<ArrayBuffer>>(this.#connection, signal, (push, manner) =>
-      this.#connection.call('export', [query, settings, push], manner),
+    return download(
+      this.#connection,
+      { signal, onProgress },
+      (push, manner) => this.#connection.call('export', [query, { format, ...settings }, push], manner),
+      format === 'arrow' ? arrowStream() : undefined,
     );
-    // Waiting for the first piece makes a wrong name or query fail here, and not in whatever reads the stream.
-    let first = await feed.next();
-    let bytes = 0;
-    const pull = async (controller: ReadableStreamDefaultController<Uint8Array<ArrayBuffer>>) => {
-      try {
-        const piece = first ?? (await feed.next());
-        first = undefined;
-        if (!piece) return controller.close();
-        bytes += piece.length;
-        controller.enqueue(piece);
-        onProgress?.({ bytes });
-      } catch (error) {
-        feed.cancel();
-        throw error;
-      }
-    };
-    return new ReadableStream<Uint8Array<ArrayBuffer>>({ pull, cancel: () => feed.cancel() }, { highWaterMark: 0 });
   }
 
   /** Waits for the calls already made, ends open streams, and lets go of the database. */
@@ -247,16 +252,24 @@ export class Database {
     options: ImportOptions,
     how: Pick<ImportSettings, 'mode' | 'zone'>,
   ): Promise<Imported> {
-    const { signal, onProgress, headers: _headers, credentials: _credentials, types = {}, ...settings } = options;
     tableName(table);
-    if (settings.encoding !== undefined) checkEncoding(settings.encoding);
-    const scope = new Scope(this.#connection, signal);
+    return this.#read(source, options, (sent, settings, scope) => {
+      const progress = options.onProgress && scope.lend(options.onProgress);
+      return this.#connection.call('import', [table, sent, { ...settings, ...how }, progress], { signal: scope.signal });
+    });
+  }
+
+  /** Lends a source to the worker for the length of a call. */
+  async #read<T>(
+    source: Source,
+    options: ImportOptions,
+    call: (sent: ImportSource, settings: ImportSettings, scope: Scope) => Promise<T>,
+  ): Promise<T> {
+    if (options.encoding !== undefined) checkEncoding(options.encoding);
+    const scope = new Scope(this.#connection, options.signal);
     try {
       const { sent, name } = importSource(source, options, this.#postsBlobs, scope);
-      const order = { key: nameList(options.key), orderBy: nameList(options.orderBy) };
-      const all = { ...settings, ...order, ...how, sourceName: name, types: Object.entries(types) };
-      const progress = onProgress && scope.lend(onProgress);
-      return await this.#connection.call('import', [table, sent, all, progress], { signal: scope.signal });
+      return await call(sent, readSettings(options, name), scope);
     } finally {
       scope.end();
     }
@@ -267,6 +280,12 @@ export class Database {
     await this.#connection.call(method, [tableName(table)], options);
     this.#attachments.delete(nameKey(table));
   }
+}
+
+function readSettings(options: ImportOptions, sourceName: string | undefined): ImportSettings {
+  const { signal: _signal, onProgress: _progress, headers: _headers, credentials: _credentials, ...settings } = options;
+  const order = { key: nameList(options.key), orderBy: nameList(options.orderBy) };
+  return { ...settings, ...order, mode: 'import', sourceName, types: Object.entries(options.types ?? {}) };
 }
 
 function checkEncoding(label: string): void {

@@ -12,6 +12,7 @@ export type ErrorCode =
   | 'format'
   | 'corrupt'
   | 'changed'
+  | 'outgrown'
   | 'quota'
   | 'storage'
   | 'network'

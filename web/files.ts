@@ -1,29 +1,26 @@
 import type { Connection } from './connection.js';
+import { download } from './download.js';
 import { QuernError } from './errors.js';
 import * as rules from './options.js';
 import { checkOptions, checkText } from './options.js';
 import { Scope } from './scope.js';
 import { importSource } from './sources.js';
-import type { AttachOptions, CallOptions, FileContents } from './types.js';
-
-type Download = (path: string, signal?: AbortSignal) => Promise<ReadableStream<Uint8Array<ArrayBuffer>>>;
+import type { CallOptions, FetchOptions, FileContents } from './types.js';
 
 /** The files in a database's folder, which scripts name with `file(path)` and SQL as tables. */
 export class Files {
   readonly #connection: Connection;
   readonly #postsBlobs: boolean;
-  readonly #download: Download;
 
   /** @internal */
-  constructor(connection: Connection, postsBlobs: boolean, download: Download) {
+  constructor(connection: Connection, postsBlobs: boolean) {
     this.#connection = connection;
     this.#postsBlobs = postsBlobs;
-    this.#download = download;
   }
 
   /** Makes or replaces a file. A failure or an abort leaves what was there. */
-  async write(path: string, contents: FileContents, options: AttachOptions = {}): Promise<{ bytes: number }> {
-    checkOptions('files.write', options, rules.ATTACH);
+  async write(path: string, contents: FileContents, options: FetchOptions = {}): Promise<{ bytes: number }> {
+    checkOptions('files.write', options, rules.FETCH);
     checkText('the path', path);
     const scope = new Scope(this.#connection, options.signal);
     try {
@@ -40,7 +37,8 @@ export class Files {
 
   async read(path: string, options: CallOptions = {}): Promise<ReadableStream<Uint8Array<ArrayBuffer>>> {
     checkOptions('files.read', options, rules.CALL);
-    return this.#download(checkText('the path', path), options.signal);
+    checkText('the path', path);
+    return download(this.#connection, options, (push, manner) => this.#connection.call('readFile', [path, push], manner));
   }
 
   /** The sorted paths of the files in a folder and in those below it. */

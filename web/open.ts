@@ -2,7 +2,7 @@ import { Connection } from './connection.js';
 import { Database } from './database.js';
 import type { Platform } from './host/platform.js';
 import { checkOptions, checkText, OPEN } from './options.js';
-import type { Variant } from './protocol.js';
+import type { PartFile, Variant } from './protocol.js';
 import type { OpenOptions } from './types.js';
 
 /** More threads than this cost more to start than they save in most queries. */
@@ -38,7 +38,7 @@ export async function openOn(platform: Platform, options: OpenOptions): Promise<
   // The engine downloads and compiles while the worker starts and takes the database's lock.
   void compile(threads > 1 ? 'threads' : 'single');
   const settings = { name, storage, readOnly, threads, memoryLimit };
-  const load = { module: compile, splModule: (variant: Variant) => platform.readSpl(variant, assets) };
+  const load = { module: compile, part: (file: PartFile) => platform.readPart(file, assets) };
   const connection = new Connection(() => platform.spawn(assets), load, settings);
   await connection.open(signal);
   return new Database(connection, platform.postsBlobs);

@@ -5,8 +5,6 @@ import { QuernError } from './errors.js';
 interface Rule {
   expected: string;
   test(value: unknown): boolean;
-  /** The values that name something real, which Quern does not do yet. */
-  later?: readonly string[];
 }
 
 type Rules = Readonly<Record<string, Rule>>;
@@ -75,13 +73,11 @@ export const INDEX: Rules = {
 
 export const PRELOAD: Rules = { ...CALL, index: text, level: oneOf('upper', 'all', 'none') };
 
-export const ATTACH: Rules = {
+export const FETCH: Rules = {
   ...CALL,
   headers: { expected: 'an object or a function', test: (value) => Object(value) === value },
   credentials: oneOf('omit', 'same-origin', 'include'),
 };
-
-const LATER_FORMATS = ['json', 'arrow', 'parquet'];
 
 /** The options that only the bytes of a file can use. */
 export const TEXT: Rules = {
@@ -92,17 +88,30 @@ export const TEXT: Rules = {
   decimal: oneOf('.', ','),
   nulls: { expected: 'an array of strings', test: (value) => Array.isArray(value) && value.every(isText) },
   badLines: oneOf('error', 'skip'),
+  emptyRows: oneOf('skip', 'keep'),
+  sheet: text,
 };
 
-export const APPEND: Rules = { ...ATTACH, ...TEXT, dateFormat: text, onProgress: callback };
+export const APPEND: Rules = { ...FETCH, ...TEXT, dateFormat: text, onProgress: callback };
 
-export const IMPORT: Rules = {
-  ...APPEND,
-  replace: flag,
+export const SNIFF: Rules = {
+  ...FETCH,
+  ...TEXT,
+  dateFormat: text,
   types: {
     expected: "an object of type names, such as { zip: 'text' }",
     test: (value) => isPlainObject(value) && Object.values(value).every(isText),
   },
+};
+
+const { encoding: _encoding, ...attachRules } = SNIFF;
+
+export const ATTACH: Rules = attachRules;
+
+export const IMPORT: Rules = {
+  ...APPEND,
+  ...SNIFF,
+  replace: flag,
   key: someNames,
   orderBy: someNames,
   layout: oneOf('column', 'row'),
@@ -120,7 +129,8 @@ export const CSV_EXPORT: Rules = { delimiter: text, header: flag, raw: flag };
 export const EXPORT: Rules = {
   ...CALL,
   ...CSV_EXPORT,
-  format: { ...oneOf('qtx', 'csv', 'btx'), later: LATER_FORMATS },
+  format: oneOf('qtx', 'csv', 'json', 'jsonl', 'arrow', 'parquet', 'btx'),
+  compression: oneOf('snappy', 'zstd', 'gzip', 'lz4', 'none'),
   onProgress: callback,
 };
 
@@ -167,9 +177,6 @@ export function checkOptions(call: string, options: unknown, rules: Rules): void
       throw new QuernError('argument', `${call} has no option ${show(name)}; it takes ${known.join(', ')}`);
     }
     const rule = rules[name];
-    if (rule.later?.includes(value as string)) {
-      throw new QuernError('unsupported', `${name} '${value}' is not supported yet; use ${rule.expected}`);
-    }
     if (!rule.test(value)) {
       throw new QuernError('argument', `the option "${name}" of ${call} must be ${rule.expected}, not ${show(value)}`);
     }

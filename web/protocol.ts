@@ -10,6 +10,7 @@ import type {
   IndexDescription,
   Info,
   Layout,
+  Sniffed,
   Usage,
 } from './types.js';
 import type { PackedResult } from './values/packed.js';
@@ -20,14 +21,17 @@ export type Callback = number;
 
 export type Variant = 'single' | 'threads';
 
+/** The modules that are fetched on first use. */
+export type PartFile = `quern-${Variant}-${'files' | 'spl'}.wasm` | 'quern-codecs.wasm';
+
 export interface Settings extends Info {
   name: string;
   readOnly: boolean;
   memoryLimit: number;
   /** Gives the compiled `WebAssembly.Module` of a variant. */
   module: Callback;
-  /** Gives the bytes of a variant's SPL module. */
-  splModule: Callback;
+  /** Gives the bytes of a `PartFile`. */
+  part: Callback;
   /** Answers an `OutsideRequest`. */
   outside: Callback;
   /** The BroadcastChannel on which any thread reports a trap, since the coordinator may be in no state to. */
@@ -78,9 +82,10 @@ export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgre
   types: [string, string][];
 }
 
-export interface ExportSettings extends Omit<ExportOptions, 'signal' | 'onProgress' | 'format'> {
-  /** `file` is a file's own bytes. */
-  format: ExportOptions['format'] | 'file';
+export type ExportSettings = Omit<ExportOptions, 'signal' | 'onProgress'>;
+
+export interface SentSniff extends Imported {
+  found: Pick<Sniffed, 'format' | 'delimiter' | 'header' | 'decimal' | 'sheet'> & { sheets: string[]; isPartial: boolean };
 }
 
 /** The values of zones cross as text, with their type. */
@@ -113,6 +118,7 @@ export interface Methods {
   /** A script that may write. */
   splStatement(script: Query, timeZone?: string): PackedResult | Uint8Array;
   writeFile(path: string, source: ImportSource, sourceName?: string): number;
+  readFile(path: string, push: Callback): void;
   listFiles(folder: string): string[];
   removeFile(path: string): boolean;
   find(table: string, key: ArrayBuffer): PackedResult;
@@ -120,9 +126,11 @@ export interface Methods {
   batch(queries: Query[]): PackedResult[];
   explain(query: Query): string;
   stream(query: Query, push: Callback): void;
+  /** For Arrow it pushes results, and otherwise bytes. */
   export(query: Query, options: ExportSettings, push: Callback): void;
   import(table: string, source: ImportSource, settings: ImportSettings, progress?: Callback): Imported;
-  attach(table: string, source: AttachedSource, origin: string): SentDescription<Attached>;
+  sniff(source: ImportSource, settings: ImportSettings): [SentSniff, PackedResult];
+  attach(table: string, source: AttachedSource, settings: ImportSettings): SentDescription<Attached>;
   detach(table: string): void;
   drop(table: string): void;
   delete(table: string, keys: SentBatch[]): number;

@@ -57,7 +57,51 @@ export interface RequestOptions {
   credentials?: RequestCredentials;
 }
 
-export interface AttachOptions extends CallOptions, RequestOptions {}
+export interface FetchOptions extends CallOptions, RequestOptions {}
+
+export type Format = 'csv' | 'tsv' | 'json' | 'jsonl' | 'parquet' | 'arrow' | 'xlsx' | 'btx' | 'ctx';
+
+/** How to read a file. Whatever is left out is told from its content. */
+export interface ReadOptions {
+  format?: Format;
+  delimiter?: string;
+  header?: boolean;
+  decimal?: '.' | ',';
+  dateFormat?: string;
+  nulls?: readonly string[];
+  badLines?: 'error' | 'skip';
+  /** `'keep'` makes a line of delimiters alone a row of nulls. */
+  emptyRows?: 'skip' | 'keep';
+  /** The name of a workbook's sheet. */
+  sheet?: string;
+}
+
+export interface TypeOptions {
+  /** Type names by column, for the columns that should not be inferred. */
+  types?: Readonly<Record<string, string>>;
+}
+
+export interface AttachOptions extends FetchOptions, ReadOptions, TypeOptions {}
+
+export interface SniffOptions extends AttachOptions {
+  encoding?: string;
+}
+
+/** What an import would infer. The members that are named like its options can be passed as those. */
+export interface Sniffed {
+  format: Format;
+  columns: Column[];
+  delimiter?: string;
+  header?: boolean;
+  decimal?: '.' | ',';
+  sheet?: string;
+  /** All the sheets of a workbook. */
+  sheets?: string[];
+  skipped?: Imported['skipped'];
+  /** The rows that were read. Unless they are all there are, a later one may still widen a column. */
+  rows: number;
+  complete: boolean;
+}
 
 export interface Progress {
   bytes: number;
@@ -66,23 +110,16 @@ export interface Progress {
   rows: number;
 }
 
-export interface AppendOptions extends CallOptions, RequestOptions {
+export interface AppendOptions extends FetchOptions, ReadOptions {
   onProgress?: (progress: Progress) => void;
-  format?: 'csv' | 'tsv' | 'btx';
-  delimiter?: string;
-  header?: boolean;
   encoding?: string;
-  decimal?: '.' | ',';
-  dateFormat?: string;
-  nulls?: readonly string[];
-  badLines?: 'error' | 'skip';
 }
 
 export type Names = string | readonly string[];
 
 export type Layout = 'column' | 'row';
 
-export interface ImportOptions extends AppendOptions {
+export interface ImportOptions extends AppendOptions, TypeOptions {
   replace?: boolean;
   /** Columns that are unique together and never null. Rows are stored in their order. */
   key?: Names;
@@ -91,8 +128,6 @@ export interface ImportOptions extends AppendOptions {
   layout?: Layout;
   /** A column, or an expression in SQL such as `year(day)`. The rows of each value are kept in a file of their own. */
   zoneBy?: string;
-  /** Type names by column, for the columns that should not be inferred. */
-  types?: Readonly<Record<string, string>>;
 }
 
 /** `key` or `orderBy` name the table's own columns, which follow its parent's key. */
@@ -136,7 +171,9 @@ export interface PreloadOptions extends CallOptions {
 }
 
 export interface ExportOptions extends CallOptions {
-  format?: 'qtx' | 'csv' | 'btx';
+  format?: 'qtx' | 'csv' | 'json' | 'jsonl' | 'arrow' | 'parquet' | 'btx';
+  /** For Parquet. The default is snappy. */
+  compression?: 'snappy' | 'zstd' | 'gzip' | 'lz4' | 'none';
   onProgress?: (progress: { bytes: number }) => void;
   delimiter?: string;
   header?: boolean;

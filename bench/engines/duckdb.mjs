@@ -43,6 +43,18 @@ export async function start({ bundle, persistent, database }) {
     stream: (sql) => connection.send(sql, true),
     rowOf: (batch, row) => batch.get(row).toArray(),
     columns: (table) => table.schema.fields.map(({ name }, i) => ({ name, values: valuesOf(table.getChildAt(i)) })),
+    toArrow: (table) => table,
+    // This spares the proxy that `toArray` makes for each row.
+    toObjects(table) {
+      const names = table.schema.fields.map(({ name }) => name);
+      const columns = names.map((_, i) => valuesOf(table.getChildAt(i)));
+      const blank = Object.fromEntries(names.map((name) => [name, null]));
+      return Array.from({ length: table.numRows }, (_, row) => {
+        const object = { ...blank };
+        for (let i = 0; i < names.length; i++) object[names[i]] = columns[i][row];
+        return object;
+      });
+    },
     file,
     async attach(_table, url) {
       await db.registerFileURL('remote.duckdb', url, DuckDBDataProtocol.HTTP, false);

@@ -19,6 +19,9 @@
 //   batch(statements)    their results, from one pass
 //   stream(sql)          an async iterable of batches that have `numRows`, and rowOf(batch, index) for one row's values
 //
+// For the suites on formats:
+//   toArrow(result), toObjects(result)   the result as Arrow, and as plain objects
+//
 // An engine provides only what the suites that it takes part in use.
 
 const mode = (name, engine, settings) => ({ name, engine, isolated: false, persistent: false, ...settings });
@@ -32,7 +35,9 @@ export const COI_MEMORY = mode('coi-memory', 'duckdb', { bundle: 'coi', isolated
 // Isolation gives its page the same fine clock as Quern's.
 export const SQLITE = mode('sqlite', 'sqlite', { isolated: true, persistent: true });
 
+export const HYPARQUET = mode('hyparquet', 'hyparquet', { isolated: true });
+
 export const DUCKDB_MODES = [EH_MEMORY, EH_OPFS, COI_MEMORY];
-export const MODES = [QUERN, QUERN_SINGLE, ...DUCKDB_MODES, SQLITE];
+export const MODES = [QUERN, QUERN_SINGLE, ...DUCKDB_MODES, SQLITE, HYPARQUET];
 
 export const isPeer = ({ engine }) => engine !== 'quern';

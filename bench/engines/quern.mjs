@@ -42,6 +42,12 @@ export async function start({ persistent, database, memoryLimit }) {
     columns: (result) => result.columns.map(({ name }) => ({ name, values: result.column(name, { dates: 'epoch' }) })),
     file: async ({ name }) => new Response(await db.export(name, { format: 'qtx' })).blob(),
     attach: ({ name }, url) => db.attach(name, new URL(url)),
+    toArrow: (result) => result.toArrowIPC(),
+    toObjects: (result) => result.rows(),
+    async loadReaders() {
+      await db.attach('first', await new Response(await db.export({ sql: 'select 1' }, { format: 'parquet' })).blob());
+      await db.sql('from first');
+    },
     close: () => db.close(),
   };
 }

@@ -136,6 +136,28 @@ window.steps = {
     });
     return withAnswers(outcome, statements);
   },
+  loadReaders: () => engine.loadReaders?.(),
+  /** Times a query together with `way`, which is 'toArrow' or 'toObjects'. */
+  async convert(sql, way) {
+    const { value, ms } = await timed(async () => {
+      const result = await engine.query(sql);
+      return [result, engine[way](result)];
+    });
+    return withAnswers({ value: [value[0]], ms }, [sql]);
+  },
+  /** What a program without an engine would do with JSON Lines. It keeps none of the objects. */
+  async parseLines() {
+    const { value, ms } = await timed(async () => {
+      let [rest, rows] = ['', 0];
+      for await (const text of document.querySelector('input').files[0].stream().pipeThrough(new TextDecoderStream())) {
+        const lines = (rest + text).split('\n');
+        rest = lines.pop();
+        for (const line of lines) rows += Number(JSON.parse(line) !== null);
+      }
+      return rows;
+    });
+    return { ms, rows: value };
+  },
   async download(table) {
     const href = URL.createObjectURL(await engine.file(table));
     Object.assign(document.createElement('a'), { href, download: table.name }).click();

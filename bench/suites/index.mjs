@@ -16,9 +16,12 @@ import * as lookups from './lookups.mjs';
 import * as ordering from './ordering.mjs';
 import * as remote from './remote.mjs';
 import * as remoteLookups from './remote-lookups.mjs';
+import * as remoteParquet from './remote-parquet.mjs';
+import * as results from './results.mjs';
 import * as scale from './scale.mjs';
 import * as scans from './scans.mjs';
 import * as selectivity from './selectivity.mjs';
+import * as sources from './sources.mjs';
 import * as spills from './spills.mjs';
 import * as spl from './spl.mjs';
 import * as startup from './startup.mjs';
@@ -31,6 +34,7 @@ export const GROUPS = {
   search: { indexes, lookups, selectivity, week, 'remote-lookups': remoteLookups, scale, layout, ordering },
   composite: { joins, attached, batch, 'wide-sort': wideSort, appends, changed, spills, kills },
   scripts: { spl },
+  formats: { sources, 'remote-parquet': remoteParquet, results },
 };
 
 export const SUITES = Object.assign({}, ...Object.values(GROUPS));

@@ -37,7 +37,7 @@ export class Host {
     if (this.cors.exposed) response.setHeader('access-control-expose-headers', this.cors.exposed);
     if (request.method === 'OPTIONS') {
       this.preflights++;
-      return send(response, 204, undefined, { 'access-control-allow-headers': 'authorization, range' });
+      return send(response, 204, undefined, { 'access-control-allow-headers': 'authorization, range, x-key' });
     }
     this.requests.push(request);
     this.#responses.push(response);

@@ -6,9 +6,9 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
-import { parseRange } from '../support/server.mjs';
+import { parseRange, serve } from '../support/server.mjs';
 import { FILTERED, WIDE } from './fixtures.mjs';
-import { send, sendRange, sendWhole } from './host.mjs';
+import { Host, send, sendRange, sendWhole } from './host.mjs';
 
 const ranged = (bytes, headers) => (request, response) => sendRange(request, response, bytes, headers);
 
@@ -210,6 +210,21 @@ export const SCENARIOS = {
     for (const token of tokens) assert.match(token, /^Bearer \d+$/);
     assert.ok(tokens.length > 1);
     assert.equal(new Set(tokens).size, tokens.length);
+  },
+
+  async 'headers do not follow a redirect to another origin'({ call, host, url, file }) {
+    const other = Object.assign(new Host(), { answer: ranged(file.bytes) });
+    const server = await serve({ handle: (request, response) => other.handle(request, response).then(() => true) });
+    host.answer = (_, response) => send(response, 302, undefined, { location: `${server.url}/t.qtx` });
+    try {
+      await call('attach', url, { headers: { authorization: 'Bearer test' } });
+      await call('detach');
+      // Node follows it without them. A browser does not say where it leads.
+      await call('attach', url, { headers: { 'x-key': 'test' } }).catch(({ message }) => assert.match(message, /redirects/));
+      assert.ok(other.requests.every(({ headers }) => !headers.authorization && !headers['x-key']));
+    } finally {
+      await server.close();
+    }
   },
 
   async 'a missing file is named'({ call, host, url }) {

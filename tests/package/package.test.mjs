@@ -45,6 +45,13 @@ async function importAndReload(url, threads, options = {}) {
     return check.rowsOf(db, 'select count(*) n, max(id) most from t where bucket = 3');
   }, options);
   assert.deepEqual(rows, [{ n: 30_000, most: 299_993 }]);
+  // The modules that are loaded on first use are found too.
+  const sum = await page.evaluate(async (options) => {
+    const db = await quern.open({ storage: 'memory', ...options });
+    await db.files.write('a.parquet', await db.export({ sql: 'select 7 as n' }, { format: 'parquet' }));
+    return db.spl('=file("a.parquet").open().import().sum(n)');
+  }, options);
+  assert.equal(sum, 7);
   await page.close();
 }
 

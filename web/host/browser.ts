@@ -1,5 +1,5 @@
 import { messageOf, QuernError } from '../errors.js';
-import type { Variant } from '../protocol.js';
+import type { PartFile, Variant } from '../protocol.js';
 import { browserThread } from './browser-thread.js';
 import { opfs } from './opfs.js';
 import type { Platform } from './platform.js';
@@ -12,11 +12,13 @@ function engineUrl(variant: Variant): URL {
     : new URL('./quern-single.wasm', import.meta.url);
 }
 
-function splUrl(variant: Variant): URL {
-  return variant === 'threads'
-    ? new URL('./quern-threads-spl.wasm', import.meta.url)
-    : new URL('./quern-single-spl.wasm', import.meta.url);
-}
+const PART_URLS: Record<PartFile, () => URL> = {
+  'quern-single-files.wasm': () => new URL('./quern-single-files.wasm', import.meta.url),
+  'quern-threads-files.wasm': () => new URL('./quern-threads-files.wasm', import.meta.url),
+  'quern-single-spl.wasm': () => new URL('./quern-single-spl.wasm', import.meta.url),
+  'quern-threads-spl.wasm': () => new URL('./quern-threads-spl.wasm', import.meta.url),
+  'quern-codecs.wasm': () => new URL('./quern-codecs.wasm', import.meta.url),
+};
 
 function startWorker(assets: string | URL | undefined): Worker {
   const script = assets === undefined ? otherOrigin() : asset(assets, 'worker.js');
@@ -78,8 +80,7 @@ export function browserPlatform(): Platform {
     postsBlobs: true,
     compile: (variant, assets) =>
       load(assets === undefined ? engineUrl(variant) : asset(assets, `quern-${variant}.wasm`), compile),
-    readSpl: (variant, assets) =>
-      load(assets === undefined ? splUrl(variant) : asset(assets, `quern-${variant}-spl.wasm`), readModule),
+    readPart: (file, assets) => load(assets === undefined ? PART_URLS[file]() : asset(assets, file), readModule),
     spawn: (assets) => browserThread(startWorker(assets)),
   };
 }

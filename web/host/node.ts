@@ -30,7 +30,7 @@ export function nodePlatform(): Platform {
     // One that is backed by a file cannot be.
     postsBlobs: false,
     compile: (variant, assets) => load(asset(assets, `quern-${variant}.wasm`), (bytes) => WebAssembly.compile(bytes)),
-    readSpl: (variant, assets) => load(asset(assets, `quern-${variant}-spl.wasm`), (bytes) => new Uint8Array(bytes)),
+    readPart: (file, assets) => load(asset(assets, file), (bytes) => new Uint8Array(bytes)),
     spawn: (assets) => nodeThread(asset(assets, 'node-worker.js')),
   };
 }

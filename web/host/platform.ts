@@ -1,4 +1,4 @@
-import type { Thread, ToPage, ToWorker, Variant } from '../protocol.js';
+import type { PartFile, Thread, ToPage, ToWorker, Variant } from '../protocol.js';
 import type { Storage } from './storage.js';
 
 /** What differs, on the caller's side, between a browser and Node. `assets` is the option of `open`. */
@@ -14,6 +14,6 @@ export interface Platform {
   /** Whether a `Blob` can be sent to a worker. */
   postsBlobs: boolean;
   compile(variant: Variant, assets?: string | URL): Promise<WebAssembly.Module>;
-  readSpl(variant: Variant, assets?: string | URL): Promise<Uint8Array>;
+  readPart(file: PartFile, assets?: string | URL): Promise<Uint8Array>;
   spawn(assets?: string | URL): Thread<ToWorker, ToPage>;
 }

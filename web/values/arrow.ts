@@ -22,8 +22,10 @@ import { QuernError } from '../errors.js';
 import { toJson } from './any.js';
 import { ColumnDecoder, decimalParts, integerReader } from './decode.js';
 import { encodeColumn } from './encode.js';
-import { type Bytes, type ResultBatch, type ResultColumn, viewAs } from './packed.js';
+import { type Bytes, type PackedResult, type ResultBatch, type ResultColumn, unpack, viewAs } from './packed.js';
 import { bit } from './wire.js';
+
+const END_BYTES = 8;
 
 /** The integers of a column with `words` 32-bit words each. */
 function widen(column: ResultColumn, rows: number, words: 1 | 2 | 4): Bytes {
@@ -95,4 +97,17 @@ export function toArrowIPC({ columns, rows }: ResultBatch): Uint8Array<ArrayBuff
     columns.map((column): [string, Column<unknown>] => [column.name, arrowColumn(column, rows)]),
   );
   return tableToIPC(table, { format: 'stream' }) as Uint8Array<ArrayBuffer>;
+}
+
+/** Makes one stream of several results: the schema of the first, the batch of each, and then the mark of the end. */
+export function arrowStream(): (result: PackedResult | undefined) => Bytes | undefined {
+  let end: Bytes | undefined;
+  return (result) => {
+    const before = end;
+    const whole = result && toArrowIPC(unpack(result));
+    end = whole?.slice(-END_BYTES);
+    if (!whole) return before;
+    const schemaBytes = 8 + new DataView(whole.buffer, whole.byteOffset).getUint32(4, true);
+    return whole.subarray(before ? schemaBytes : 0, -END_BYTES);
+  };
 }

@@ -8,10 +8,12 @@ import type { Attention, Callback, Method, Methods, Query, Settings, ToWorker } 
 import type { Attached } from '../types.js';
 import { drive, type Outcome } from './drive.js';
 import type { Environment } from './environment.js';
+import { Inflater } from './gzip.js';
 import { openIncoming } from './incoming.js';
 import { mentions, Order } from './order.js';
 import { outside } from './outside.js';
 import { Page } from './page.js';
+import { Parts } from './parts.js';
 import { preparePool } from './pool.js';
 import { openRanges } from './ranges.js';
 import { abortable } from './signals.js';
@@ -39,7 +41,7 @@ interface Running {
 interface Opened {
   engine: single.Engine;
   bindings: typeof single | typeof threads;
-  splModule: Callback;
+  parts: Parts;
   memory: WebAssembly.Memory;
   held?: Held;
   writes: Writes;
@@ -54,6 +56,7 @@ const isTrap = (error: unknown) =>
 
 const ignore = () => {};
 const everyTable = () => true;
+const noTable = () => false;
 /** A write to a table may change those that are attached to it, whose names begin with its own. */
 const family = (name: string) => name.toLowerCase().split('.')[0];
 const only = (name: string) => (table: string) => family(table) === family(name);
@@ -165,12 +168,12 @@ export class Coordinator {
     spl: (signal, script, timeZone) =>
       this.#order.read(everyTable, signal, async () => {
         await this.#loadSpl(signal);
-        return drive(this.#engine.spl(script, zoneOffsets(timeZone)), signal);
+        return drive(this.#engine.spl(script, zoneOffsets(timeZone), false), signal);
       }),
     splStatement: (signal, script, timeZone) =>
       this.#order.write(undefined, signal, async () => {
         await this.#loadSpl(signal);
-        return this.#state.writes.run(signal, (engine) => engine.spl(script, zoneOffsets(timeZone)));
+        return this.#state.writes.run(signal, (engine) => engine.spl(script, zoneOffsets(timeZone), true));
       }),
     writeFile: (signal, path, source, sourceName) =>
       this.#order.write(undefined, signal, async () => {
@@ -184,6 +187,8 @@ export class Coordinator {
         const written = this.#state.writes.run<number>(signal, (engine) => engine.writeFile(path, incoming));
         return written.finally(() => incoming.close());
       }),
+    readFile: (signal, path, push) =>
+      this.#order.read(everyTable, signal, () => drive(this.#engine.readFile(path, this.#sink(push, signal)), signal)),
     listFiles: (signal, folder) =>
       this.#order.read(everyTable, signal, () => drive(this.#engine.listFiles(folder), signal)),
     removeFile: (signal, path) => this.#write(undefined, signal, (engine) => engine.removeFile(path)),
@@ -247,11 +252,19 @@ export class Coordinator {
         }
       }),
 
-    attach: (signal, table, source, origin) =>
+    // It reads no table, and waits only for the database to be open.
+    sniff: (signal, source, settings) =>
+      this.#order.read(noTable, signal, async () => {
+        const incoming = await openIncoming(source, settings, this.#environment, this.#page, signal);
+        const sniffed = drive<ReturnType<Methods['sniff']>>(this.#engine.sniff(incoming, settings), signal);
+        return sniffed.finally(() => incoming.close());
+      }),
+
+    attach: (signal, table, source, settings) =>
       this.#order.write(table, signal, async () => {
         const engine = this.#engine;
-        const reader = await openRanges(source, origin, this.#environment, this.#page);
-        return drive(engine.attach(table, origin, reader), signal);
+        const reader = await openRanges(source, settings.sourceName ?? table, this.#environment, this.#page);
+        return drive(engine.attach(table, settings, reader), signal);
       }),
 
     detach: (signal, table) => this.#order.write(table, signal, () => drive(this.#engine.detach(table), signal, true)),
@@ -314,15 +327,16 @@ export class Coordinator {
         release = await held.lockWrites(signal);
         return open();
       });
+      const parts = new Parts(this.#page, settings.part, bindings === threads ? 'threads' : 'single', bindings.loadPart);
       this.#opened = {
         engine,
         bindings,
-        splModule: settings.splModule,
+        parts,
         memory,
         held,
         writes: new Writes(engine, readOnly ? undefined : held, this.#order, onChange),
       };
-      engine.setPage(outside(this.#page, settings.outside), () => this.#loadSpl(new AbortController().signal));
+      engine.setPage(outside(this.#page, settings.outside), { load: parts.load, inflater: () => new Inflater() });
       held?.attend(this.#attention);
       if (held) setInterval(() => this.#checkGrowth(), IDLE_MS);
       if (bindings === threads) this.#pool = this.#startPool(settings);
@@ -335,14 +349,8 @@ export class Coordinator {
   }
 
   async #loadSpl(signal: AbortSignal): Promise<void> {
-    if (this.#hasSpl) return;
-    const { bindings, splModule } = this.#state;
-    const code = await this.#page.ask<Uint8Array>(splModule, bindings === threads ? 'threads' : 'single', signal);
     // A script cuts its work by the threads that it finds.
-    await abortable(this.#pool, signal);
-    const cause = this.#hasSpl ? undefined : bindings.loadSpl(code);
-    if (cause !== undefined)
-      throw new QuernError('network', `SPL's module does not fit this version of Quern (${cause}); reload the page`);
+    if (!this.#hasSpl) await abortable(Promise.all([this.#state.parts.load('spl'), this.#pool]), signal);
     this.#hasSpl = true;
   }
 
@@ -383,7 +391,7 @@ export class Coordinator {
 
   async #close(): Promise<void> {
     const earlier = [...this.#running.values()];
-    const isFeed = ({ method }: Running) => method === 'stream' || method === 'export';
+    const isFeed = ({ method }: Running) => ['stream', 'export', 'readFile'].includes(method);
     // Streams go last, because an import may be reading one.
     await Promise.all(earlier.filter((call) => !isFeed(call)).map(({ done }) => done));
     for (const { controller } of earlier.filter(isFeed)) controller.abort(closedError());

@@ -5,7 +5,7 @@ type Next = () => Promise<Uint8Array | undefined>;
 const MAX_INFLATED_BYTES = 2 ** 36;
 
 /** The same pieces, inflated if they are gzip. A piece is valid until the next call. */
-export function inflating(next: Next, name: string): Next {
+export function inflating(next: Next): Next {
   let rest: Next | undefined;
   return async () => {
     if (rest) return rest();
@@ -19,12 +19,49 @@ export function inflating(next: Next, name: string): Next {
       head.set(more, known.length);
     }
     const isGzip = head?.[0] === 0x1f && head[1] === 0x8b;
-    rest = isGzip ? inflate(head as Uint8Array, next, name) : (head?.length ?? 0) < 2 ? async () => undefined : next;
+    rest = isGzip ? inflate(head as Uint8Array, next) : (head?.length ?? 0) < 2 ? async () => undefined : next;
     return isGzip ? rest() : head;
   };
 }
 
-function inflate(head: Uint8Array, next: Next, name: string): Next {
+/** The same for bytes that are given when they are asked for. */
+export class Inflater {
+  #give: (piece?: Uint8Array) => void = () => {};
+  #wanted?: Promise<undefined>;
+  #want = (_: undefined) => {};
+  #piece?: Promise<Uint8Array | undefined>;
+  readonly #next = inflating(() => {
+    this.#want(undefined);
+    return new Promise((give) => {
+      this.#give = give;
+    });
+  });
+
+  /** The next inflated bytes, which are none at the end; or `undefined` to ask for a call of `give`. */
+  take(): Promise<Uint8Array | undefined> {
+    this.#wanted ??= this.#listen();
+    this.#piece ??= this.#next();
+    const piece = this.#piece.then((bytes) => bytes ?? new Uint8Array());
+    return Promise.race([piece, this.#wanted]).then((bytes) => {
+      if (bytes) this.#piece = undefined;
+      return bytes;
+    });
+  }
+
+  /** No bytes mean the end. */
+  give(bytes: Uint8Array): void {
+    this.#wanted = this.#listen();
+    this.#give(bytes.length > 0 ? bytes : undefined);
+  }
+
+  #listen(): Promise<undefined> {
+    return new Promise((want) => {
+      this.#want = want;
+    });
+  }
+}
+
+function inflate(head: Uint8Array, next: Next): Next {
   const compressed = new ReadableStream<BufferSource>({
     start: (controller) => controller.enqueue(head.slice()),
     async pull(controller) {
@@ -39,10 +76,10 @@ function inflate(head: Uint8Array, next: Next, name: string): Next {
     const { value } = await reader.read().catch((error) => {
       if (error instanceof QuernError) throw error;
       const message = `the gzip data is cut short or damaged after ${total} inflated bytes (${messageOf(error)})`;
-      throw new QuernError('format', message, { file: name });
+      throw new QuernError('format', message);
     });
     total += value?.length ?? 0;
-    if (total > MAX_INFLATED_BYTES) throw new QuernError('limit', `${name} inflates to over 64 GiB`, { file: name });
+    if (total > MAX_INFLATED_BYTES) throw new QuernError('limit', 'it inflates to over 64 GiB');
     return value;
   };
 }

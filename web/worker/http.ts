@@ -16,17 +16,42 @@ const IN_FLIGHT = 6;
 /** The largest file that is downloaded whole from a server that cannot give ranges. */
 const WHOLE_FILE_BYTES = 16_000_000;
 
+const MOST_REDIRECTS = 20;
+
+/** Sends `own` only to the origin of `url`. By itself, fetch takes all headers but Authorization through a redirect. */
+async function fetchWithin(url: URL, own: HeaderList, plain: HeaderList, init: RequestInit): Promise<Response> {
+  const headers = new Headers([...own.filter(([name]) => name !== 'range' || plain.length === 0), ...plain]);
+  if (own.every(([name]) => name === 'authorization')) return fetch(url, { ...init, headers });
+  let next = url;
+  for (let count = 0; count < MOST_REDIRECTS; count++) {
+    if (next.origin !== url.origin) return fetch(next, { ...init, headers: plain });
+    const response = await fetch(next, { ...init, headers, redirect: 'manual' });
+    const location = response.status >= 300 && response.status < 400 && response.headers.get('location');
+    if (response.type === 'opaqueredirect') {
+      // A browser does not tell where to. All it can do is keep the request within the page's origin.
+      return fetch(url, { ...init, headers, mode: 'same-origin' }).catch(() => {
+        const message = `${urlName(url)} redirects, and its headers might reach another origin; use the final address`;
+        throw new QuernError('network', message, { file: urlName(url) });
+      });
+    }
+    if (!location) return response;
+    discard(response);
+    next = new URL(location, next);
+  }
+  throw new Error('too many redirects');
+}
+
 export async function request(source: UrlSource, page: Page, signal: AbortSignal, range?: string): Promise<Response> {
   const given =
     typeof source.headers === 'number' ? await page.ask<HeaderList>(source.headers, 0, signal) : source.headers;
-  const headers = new Headers(given);
-  if (range) headers.set('range', range);
+  const plain: HeaderList = range ? [['range', range]] : [];
   try {
     // Through its cache, Chromium sends the ranges of one URL one at a time.
     const cache = range ? 'no-store' : 'no-cache';
-    return await fetch(source.url, { headers, credentials: source.credentials, cache, signal });
+    return await fetchWithin(new URL(source.url), given ?? [], plain, { credentials: source.credentials, cache, signal });
   } catch (error) {
     signal.throwIfAborted();
+    if (error instanceof QuernError) throw error;
     const name = urlName(new URL(source.url));
     const reason = messageOf((error as Error).cause ?? error);
     const message = `could not fetch ${name} (${reason}); check the connection, and that the server allows this origin (CORS)`;

@@ -8,7 +8,7 @@ import type { Environment } from './environment.js';
 import { inflating } from './gzip.js';
 import { request } from './http.js';
 import type { Page } from './page.js';
-import { blobOf, localFiles } from './ranges.js';
+import { blobOf, localFiles, openRanges, type RangeReader } from './ranges.js';
 import { abortable } from './signals.js';
 
 const BUFFER_BYTES = 4 << 20;
@@ -23,6 +23,8 @@ interface Pieces<T = Uint8Array> {
 export interface Incoming extends Pieces<unknown> {
   /** Where the source stands once the engine has taken `bytes` of UTF-8. */
   progress(bytes: number): Omit<Progress, 'rows'>;
+  /** A reader of the same bytes at any offset, if they are those of a local file. */
+  ranges?(): Promise<RangeReader | undefined>;
 }
 
 /** The page makes the next piece while the engine works on this one. */
@@ -118,6 +120,7 @@ export async function openIncoming(
   const convert = encoding && new TextDecoder(encoding).encoding !== 'utf-8' ? toUtf8(encoding, name) : undefined;
   const code: ErrorCode = source.kind === 'url' ? 'network' : 'storage';
   let [read, given] = [0, 0];
+  let isChanged = false;
   const next = async () => {
     const raw = await abortable(pieces.next(), signal).catch((error) => {
       signal.throwIfAborted();
@@ -126,13 +129,19 @@ export async function openIncoming(
     read += raw?.length ?? 0;
     return raw;
   };
-  const plain = isVerbatim ? next : inflating(next, name);
+  const plain = isVerbatim ? next : inflating(next);
   return {
     ...pieces,
     async next() {
       const piece = convert ? convert(await plain()) : await plain();
       given += piece?.length ?? 0;
+      isChanged ||= given !== read;
       return piece;
+    },
+    async ranges() {
+      const isLocal = !('pull' in source) && (source.kind !== 'url' || source.url.startsWith('file:'));
+      if (!isLocal || isChanged || pieces.size === undefined) return undefined;
+      return openRanges(source, name, environment, page);
     },
     progress: (bytes) => ({
       bytes: given === read ? bytes : Math.round((bytes / (given || 1)) * read),

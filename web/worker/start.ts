@@ -3,11 +3,14 @@
 import { messageOf } from '../errors.js';
 import * as threads from '../generated/threads/engine.js';
 import type { ToWorker } from '../protocol.js';
+import { Codecs } from './codecs.js';
 import { Coordinator } from './coordinator.js';
 import type { Environment } from './environment.js';
 import type { Enlistment } from './pool.js';
 
 export function startWorker(environment: Environment): void {
+  // The engine finds it here on every thread.
+  Object.assign(globalThis, { QuernCodecs: Codecs });
   let coordinator: Coordinator | undefined;
   environment.parent.listen((received) => {
     const message = received as ToWorker | Enlistment;

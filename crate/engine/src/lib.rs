@@ -1,10 +1,11 @@
-//! The engine. Each module uses only those after it: `import` and `export`, `write`, `exec`, `plan`, `catalog`,
+//! The engine. Each module uses only those after it: `import` and `export`, `write`, `foreign`, `exec`, `plan`, `catalog`,
 //! `expr`, `runtime`.
 
 pub mod catalog;
 pub mod exec;
 pub mod export;
 pub mod expr;
+mod foreign;
 pub mod import;
 pub mod plan;
 pub mod runtime;

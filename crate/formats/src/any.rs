@@ -101,6 +101,11 @@ impl<'a> Any<'a> {
         put(out, &[11], &(count as u32).to_le_bytes());
     }
 
+    /// The bytes are UTF-8.
+    pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8]) {
+        put_sized(out, &[5], text);
+    }
+
     pub fn begin_member(out: &mut Vec<u8>, name: &str) {
         put_sized(out, &[], name.as_bytes());
     }
@@ -112,7 +117,7 @@ impl<'a> Any<'a> {
             Any::Integer(value) => put(out, &[2], &value.to_le_bytes()),
             Any::Double(value) => put(out, &[3], &value.to_le_bytes()),
             Any::Decimal { value, scale } => put(out, &[4, *scale], &value.to_le_bytes()),
-            Any::Text(text) => put_sized(out, &[5], text.as_bytes()),
+            Any::Text(text) => Any::put_text(out, text.as_bytes()),
             Any::Binary(bytes) => put_sized(out, &[6], bytes),
             Any::Date(value) => put(out, &[7], &value.to_le_bytes()),
             Any::Time(value) => put(out, &[8], &value.to_le_bytes()),

@@ -6,6 +6,8 @@ pub mod cells;
 pub mod csv;
 pub mod ctx;
 pub mod detect;
+pub mod exchange;
+pub mod json;
 mod tagged;
 pub mod text;
 pub mod untyped;

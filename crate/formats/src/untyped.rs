@@ -49,6 +49,33 @@ impl ColumnBuilder {
         Ok(())
     }
 
+    /// Like [`ColumnBuilder::push`], but integers and doubles meet as doubles if those hold them.
+    #[inline]
+    pub fn push_number(&mut self, value: &Any) -> Result<()> {
+        let is_safe = |integer: &i64| integer.unsigned_abs() <= 1 << 53;
+        match (self.ty, value) {
+            (Type::Double, Any::Integer(integer)) if is_safe(integer) => {
+                return self.push(&Any::Double(*integer as f64));
+            }
+            (Type::Integer, Any::Double(_)) if self.words.iter().all(is_safe) => {
+                self.words.iter_mut().for_each(|word| *word = (*word as f64).to_bits() as i64);
+                self.ty = Type::Double;
+            }
+            _ => {}
+        }
+        self.push(value)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.nulls.len()
+    }
+
+    /// Adds nulls until it has that many rows.
+    pub fn fill_to(&mut self, rows: usize) {
+        self.nulls.append_n_nulls(rows - self.rows());
+        self.pad();
+    }
+
     /// Adds the text at a place in `data`. If it is not UTF-8, this or a later call fails.
     #[inline]
     pub fn push_text(&mut self, data: &[u8], start: usize, length: usize) -> Result<()> {
@@ -57,6 +84,16 @@ impl ColumnBuilder {
             return self.push_other(&Any::Text(text));
         }
         self.strings.push(data, start, length);
+        self.nulls.append_non_null();
+        Ok(())
+    }
+
+    /// Adds a list or an object, given in the bytes of the type `any`.
+    pub fn push_tagged(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.ty != Type::Any {
+            return self.push_other(&Any::decode(bytes)?);
+        }
+        self.strings.push(bytes, 0, bytes.len());
         self.nulls.append_non_null();
         Ok(())
     }

@@ -1,8 +1,10 @@
-//! `quern-split engine.wasm spl.wasm` moves the functions that only scripts and `.ctx` files use out of the first file
-//! into the second.
+//! `quern-split engine.wasm files.wasm spl.wasm` moves the functions that only other formats or only scripts use out of
+//! the first file into the other two. `quern-split codecs.wasm` is described in [`seal`].
 //!
-//! The second module imports the engine's memory, tables and globals, and puts its functions in the engine's table.
-//! Where the engine refers to one of them it has a stub, which calls its export `link_spl` and then the table.
+//! A part imports the engine's memory, tables and globals, and puts its functions in the engine's table. Where the
+//! engine refers to one of them it has a stub, which calls its export `link_part` and then the table.
+
+mod seal;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -13,8 +15,21 @@ use walrus::{
     ImportKind, ImportedFunction, Module, Result, TableId, TagKind,
 };
 
-/// A function is SPL's if its name, which has its type arguments, has one of these.
-const MARKS: [&str; 4] = ["quern_spl", "quern_wasm::spl::", "]::spl::", "::ctx::"];
+/// A function belongs to the last part that has a mark which is in its name. Names have their type arguments.
+const MARKS: [&[&str]; 2] = [
+    &[
+        "::foreign::",
+        "::ctx::",
+        "::json::",
+        "::exchange::",
+        "::btx::",
+        "::codecs::",
+        "::parquet::",
+        "::ipc::",
+        "::sheet::",
+    ],
+    &["quern_spl", "quern_wasm::spl::", "]::spl::"],
+];
 
 /// Functions go by their numbers, which are the same in two parses of a module.
 type Functions = BTreeSet<usize>;
@@ -49,8 +64,8 @@ fn slots(module: &Module) -> Result<(TableId, Vec<(i32, FunctionId)>)> {
     Ok((table, slots))
 }
 
-/// The functions that stay, and the others that those refer to.
-fn divide(module: &Module) -> Result<(Functions, Functions)> {
+/// The functions that stay, and for each part the others that those refer to.
+fn divide(module: &Module) -> Result<(Functions, [Functions; MARKS.len()])> {
     let exported = module.exports.iter().filter_map(|export| match export.item {
         ExportItem::Function(function) => Some(function),
         _ => None,
@@ -58,21 +73,21 @@ fn divide(module: &Module) -> Result<(Functions, Functions)> {
     let imported = module.funcs.iter().filter(|function| matches!(function.kind, FunctionKind::Import(_)));
     let mut reached: Vec<FunctionId> = slots(module)?.1.into_iter().map(|(_, function)| function).collect();
     reached.extend(exported.chain(module.start).chain(imported.map(|function| function.id())));
-    let (mut kept, mut entries) = (Functions::new(), Functions::new());
+    let (mut kept, mut entries): (Functions, [Functions; MARKS.len()]) = Default::default();
     while let Some(id) = reached.pop() {
         let function = module.funcs.get(id);
-        let is_marked = function.name.as_ref().is_some_and(|name| MARKS.iter().any(|mark| name.contains(mark)));
-        if is_marked && matches!(function.kind, FunctionKind::Local(_)) {
-            entries.insert(id.index());
+        let name = function.name.as_deref().filter(|_| matches!(function.kind, FunctionKind::Local(_))).unwrap_or("");
+        if let Some(part) = MARKS.iter().rposition(|marks| marks.iter().any(|mark| name.contains(mark))) {
+            entries[part].insert(id.index());
         } else if kept.insert(id.index()) {
             reached.extend(callees(module, id));
         }
     }
-    assert!(!entries.is_empty(), "no function has SPL's name");
+    assert!(entries.iter().all(|entries| !entries.is_empty()), "no function has a part's mark");
     Ok((kept, entries))
 }
 
-/// Whatever the two modules share besides functions, each with the name by which it is exported. The names
+/// Whatever the modules share besides functions, each with the name by which it is exported. The names
 /// differ from build to build, so that a module from a cache is never linked to another engine.
 fn shared(module: &Module, build: u64) -> Vec<(String, ExportItem)> {
     let memories = module.memories.iter().map(|memory| memory.id().into());
@@ -86,9 +101,9 @@ fn by_number(module: &Module) -> BTreeMap<usize, FunctionId> {
     module.funcs.iter().map(|function| (function.id().index(), function.id())).collect()
 }
 
-/// Leaves stubs for the entries. Gives each slot that the other module is to fill, with its function.
-fn keep(engine: &mut Module, kept: &Functions, entries: &Functions) -> Result<Vec<(i32, usize)>> {
-    let (functions, link, (table, slots)) = (by_number(engine), engine.exports.get_func("link_spl")?, slots(engine)?);
+/// Leaves stubs for a part's entries. Gives each slot that the part is to fill, with its function.
+fn stub(engine: &mut Module, part: usize, entries: &Functions) -> Result<Vec<(i32, usize)>> {
+    let (functions, link, (table, slots)) = (by_number(engine), engine.exports.get_func("link_part")?, slots(engine)?);
     let mut filled: Vec<(i32, usize)> = slots.iter().map(|(slot, function)| (*slot, function.index())).collect();
     filled.retain(|(_, function)| entries.contains(function));
     let known: BTreeMap<usize, i32> = filled.iter().map(|&(slot, function)| (function, slot)).collect();
@@ -104,63 +119,71 @@ fn keep(engine: &mut Module, kept: &Functions, entries: &Functions) -> Result<Ve
         let arguments: Vec<_> = takes.iter().map(|&ty| engine.locals.add(ty)).collect();
         let mut stub = FunctionBuilder::new(&mut engine.types, &takes, &gives);
         let mut body = stub.func_body();
-        body.call(link);
+        body.i32_const(part as i32).call(link);
         arguments.iter().for_each(|&argument| _ = body.local_get(argument));
         body.i32_const(slot).call_indirect(ty, table);
         engine.funcs.get_mut(functions[&entry]).kind = FunctionKind::Local(stub.local_func(arguments));
     }
-    let moved = functions.iter().filter(|(number, _)| !kept.contains(number) && !entries.contains(number));
-    moved.for_each(|(_, &function)| engine.funcs.delete(function));
     Ok(filled)
 }
 
 /// Turns all that the engine keeps into imports. Gives the names of those that are used.
-fn take(spl: &mut Module, kept: &Functions, filled: &[(i32, usize)], build: u64) -> Result<BTreeSet<String>> {
-    let (functions, table) = (by_number(spl), slots(spl)?.0);
-    spl.start = None;
-    spl.imports.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| spl.imports.delete(it));
-    spl.exports.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| spl.exports.delete(it));
-    spl.elements.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| spl.elements.delete(it));
-    spl.data.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| spl.data.delete(it));
-    spl.memories.iter_mut().for_each(|memory| memory.data_segments.clear());
-    spl.tables.iter_mut().for_each(|table| (table.elem_segments, table.maximum) = Default::default());
-    for (name, item) in shared(spl, build) {
-        let mut import = |kind: ImportKind| spl.imports.add("engine", &name, kind);
+fn take(part: &mut Module, kept: &Functions, filled: &[(i32, usize)], build: u64) -> Result<BTreeSet<String>> {
+    let (functions, table) = (by_number(part), slots(part)?.0);
+    part.start = None;
+    part.imports.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| part.imports.delete(it));
+    part.exports.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| part.exports.delete(it));
+    part.elements.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| part.elements.delete(it));
+    part.data.iter().map(|it| it.id()).collect::<Vec<_>>().into_iter().for_each(|it| part.data.delete(it));
+    part.memories.iter_mut().for_each(|memory| memory.data_segments.clear());
+    part.tables.iter_mut().for_each(|table| (table.elem_segments, table.maximum) = Default::default());
+    for (name, item) in shared(part, build) {
+        let mut import = |kind: ImportKind| part.imports.add("engine", &name, kind);
         match item {
-            ExportItem::Memory(id) => spl.memories.get_mut(id).import = Some(import(ImportKind::Memory(id))),
-            ExportItem::Table(id) => spl.tables.get_mut(id).import = Some(import(ImportKind::Table(id))),
-            ExportItem::Global(id) => spl.globals.get_mut(id).kind = GlobalKind::Import(import(ImportKind::Global(id))),
-            ExportItem::Tag(id) => spl.tags.get_mut(id).kind = TagKind::Import(import(ImportKind::Tag(id))),
+            ExportItem::Memory(id) => part.memories.get_mut(id).import = Some(import(ImportKind::Memory(id))),
+            ExportItem::Table(id) => part.tables.get_mut(id).import = Some(import(ImportKind::Table(id))),
+            ExportItem::Global(id) => {
+                part.globals.get_mut(id).kind = GlobalKind::Import(import(ImportKind::Global(id)))
+            }
+            ExportItem::Tag(id) => part.tags.get_mut(id).kind = TagKind::Import(import(ImportKind::Tag(id))),
             ExportItem::Function(_) => unreachable!("functions are shared below"),
         }
     }
     for number in kept {
-        let function = spl.funcs.get_mut(functions[number]);
-        let import = spl.imports.add("engine", &format!("f{number}"), function.id());
+        let function = part.funcs.get_mut(functions[number]);
+        let import = part.imports.add("engine", &format!("f{number}"), function.id());
         function.kind = FunctionKind::Import(ImportedFunction { import, ty: function.ty() });
     }
     for &(slot, function) in filled {
         let place = ElementKind::Active { table, offset: ConstExpr::Value(Value::I32(slot)) };
-        let element = spl.elements.add(place, ElementItems::Functions(vec![functions[&function]]));
-        spl.tables.get_mut(table).elem_segments.insert(element);
+        let element = part.elements.add(place, ElementItems::Functions(vec![functions[&function]]));
+        part.tables.get_mut(table).elem_segments.insert(element);
     }
-    walrus::passes::gc::run(spl);
-    Ok(spl.imports.iter().map(|import| import.name.clone()).collect())
+    walrus::passes::gc::run(part);
+    Ok(part.imports.iter().map(|import| import.name.clone()).collect())
 }
 
 fn main() -> Result<()> {
-    let [_, engine_path, spl_path] = &std::env::args().collect::<Vec<_>>()[..] else {
-        panic!("usage: quern-split engine.wasm spl.wasm");
-    };
+    let paths: Vec<String> = std::env::args().skip(1).collect();
+    let (engine_path, part_paths) = paths.split_first().expect("usage: quern-split engine.wasm files.wasm spl.wasm");
     let whole = std::fs::read(engine_path)?;
-    let build = BuildHasherDefault::<DefaultHasher>::new().hash_one(&whole);
-    let (mut engine, mut spl) = (Module::from_buffer(&whole)?, Module::from_buffer(&whole)?);
-    let (kept, entries) = divide(&engine)?;
-    let used = take(&mut spl, &kept, &keep(&mut engine, &kept, &entries)?, build)?;
+    let (build, mut engine) =
+        (BuildHasherDefault::<DefaultHasher>::new().hash_one(&whole), Module::from_buffer(&whole)?);
+    if part_paths.is_empty() {
+        seal::seal(&mut engine)?;
+        return engine.emit_wasm_file(engine_path);
+    }
+    let ((kept, entries), mut used) = (divide(&engine)?, BTreeSet::new());
+    for (number, (path, entries)) in part_paths.iter().zip(&entries).enumerate() {
+        let mut part = Module::from_buffer(&whole)?;
+        used.append(&mut take(&mut part, &kept, &stub(&mut engine, number, entries)?, build)?);
+        part.emit_wasm_file(path)?;
+    }
+    let stays = |number: &usize| kept.contains(number) || entries.iter().any(|entries| entries.contains(number));
+    by_number(&engine).into_iter().filter(|(number, _)| !stays(number)).for_each(|(_, id)| engine.funcs.delete(id));
     let functions = by_number(&engine).into_iter().map(|(number, id)| (format!("f{number}"), id.into()));
     for (name, item) in shared(&engine, build).into_iter().chain(functions).filter(|(name, _)| used.contains(name)) {
         engine.exports.add(&name, item);
     }
-    engine.emit_wasm_file(engine_path)?;
-    spl.emit_wasm_file(spl_path)
+    engine.emit_wasm_file(engine_path)
 }

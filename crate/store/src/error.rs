@@ -45,6 +45,8 @@ codes! {
     Corrupt = "corrupt",
     /// An attached file was replaced while in use.
     Changed = "changed",
+    /// A file that is read in place has values that its sample did not show. The same call will now convert it first.
+    Outgrown = "outgrown",
     Quota = "quota",
     Storage = "storage",
     Network = "network",

@@ -15,5 +15,5 @@ mod wire;
 pub use batch::{Batch, array_bytes, take, true_bits};
 pub use error::{Code, Error, Place, Result};
 pub use types::{Field, Physical, Type, same_name};
-pub use value::{Value, compare_doubles, double_from_key, double_key};
+pub use value::{Value, compare_doubles, double_from_key, double_key, pack_interval};
 pub use wire::{Reader, Writer};

@@ -101,6 +101,11 @@ impl PartialEq for Value {
     }
 }
 
+/// A signed sum, so that packed intervals sort by months, then days, then microseconds.
+pub fn pack_interval(months: i32, days: i32, micros: i64) -> i128 {
+    (i128::from(months) << 96).wrapping_add(i128::from(days) << 64).wrapping_add(micros.into())
+}
+
 /// SQL's order of doubles: the two zeros are equal, and NaN equals itself and is the greatest.
 #[inline]
 pub fn compare_doubles(a: f64, b: f64) -> Ordering {

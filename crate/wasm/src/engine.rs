@@ -5,13 +5,16 @@ use std::rc::Rc;
 
 use js_sys::{ArrayBuffer, Function};
 use quern_engine::catalog::Path;
-use quern_engine::import::{Progress, import_batches, import_bytes};
+use quern_engine::import::{Progress, import_batches, import_bytes, read_temporary};
+use quern_engine::plan::Plan;
 use quern_engine::{Call, Database, DatabaseOptions, Switches};
+use quern_sql::Query;
 use quern_store::Result;
 use quern_store::storage::{Directory, MemoryDirectory};
 use wasm_bindgen::prelude::*;
 
 use crate::connectors::Outside;
+use crate::host::Services;
 use crate::js::{from_js, to_js};
 use crate::operation::Operation;
 use crate::options::{ImportOptions, ImportReport};
@@ -19,7 +22,10 @@ use crate::query::{self, Request, Sink};
 use crate::receive::{SentBatch, receive_literal};
 use crate::sources::{Attached, Incoming, Pieces, RangeReader};
 use crate::tables::{self, Description};
-use crate::{Folder, WorkerHost, files, spl};
+use crate::{Folder, WorkerHost, export, files, spl};
+
+/// The rows that a sniff gives.
+const SHOWN_ROWS: u64 = 100;
 
 /// An open database. Freeing it and its operations closes its files.
 #[wasm_bindgen]
@@ -36,6 +42,17 @@ impl Engine {
     {
         let call = Call::new(self.host.clone(), switches);
         Operation::new(call.clone(), work(self.database.clone(), call))
+    }
+
+    /// For work that has no effect until it succeeds, and so can start over if a file outgrows its types.
+    fn start_repeatable(
+        &self,
+        switches: Switches,
+        work: impl AsyncFn(&Database, Rc<Call>) -> Result<JsValue> + 'static,
+    ) -> Operation {
+        self.start(switches, async move |database, call| {
+            database.until_settled(&call, async || work(&database, call.clone()).await).await
+        })
     }
 }
 
@@ -75,15 +92,17 @@ impl Engine {
         self.host.set_threads(threads);
     }
 
-    /// Gives it the ways to reach the page: for connectors, and for the code that is fetched when it is needed.
+    /// Gives it the ways to reach the page's connectors, and what else the worker does for it.
     #[wasm_bindgen(js_name = setPage)]
-    pub fn set_page(&self, outside: Outside, load_extras: Function) {
-        self.host.load_extras.get_or_init(|| load_extras);
+    pub fn set_page(&self, outside: Outside, services: Services) {
+        self.host.services.get_or_init(|| services);
         self.database.set_connectors(Rc::new(outside));
     }
 
     pub fn sql(&self, request: Request) -> Operation {
-        self.start(switches(&request), |database, call| query::whole(database, request, call))
+        self.start_repeatable(switches(&request), async move |database, call| {
+            query::whole(database, &request, call).await
+        })
     }
 
     #[wasm_bindgen(js_name = isWrite)]
@@ -93,22 +112,28 @@ impl Engine {
 
     pub fn write(&self, request: Request) -> Operation {
         let after = Call::new(self.host.clone(), switches(&request));
-        self.start(switches(&request), |database, call| query::write(database, request, call, after))
+        self.start_repeatable(switches(&request), async move |database, call| {
+            query::write(database, &request, call, after.clone()).await
+        })
     }
 
     pub fn find(&self, table: String, key: ArrayBuffer) -> Operation {
-        self.start(Switches::default(), |database, call| query::find(database, table, key, call))
+        self.start_repeatable(Switches::default(), async move |database, call| {
+            query::find(database, &table, &key, call).await
+        })
     }
 
     #[wasm_bindgen(js_name = findMany)]
     pub fn find_many(&self, table: String, keys: Vec<SentBatch>) -> Operation {
-        self.start(Switches::default(), |database, call| query::find_many(database, table, keys, call))
+        self.start_repeatable(Switches::default(), async move |database, call| {
+            query::find_many(database, &table, &keys, call).await
+        })
     }
 
     /// The operation's value is an array of results.
     pub fn batch(&self, requests: Vec<Request>) -> Operation {
-        self.start(requests.first().map(switches).unwrap_or_default(), |database, call| {
-            query::batch(database, requests, call)
+        self.start_repeatable(requests.first().map(switches).unwrap_or_default(), async move |database, call| {
+            query::batch(database, &requests, call).await
         })
     }
 
@@ -121,7 +146,14 @@ impl Engine {
     }
 
     pub fn export(&self, request: Request, options: JsValue, sink: Sink) -> Operation {
-        self.start(switches(&request), |database, call| query::export(database, request, options, sink, call))
+        self.start(switches(&request), async |database, call| {
+            export::export(database, request, from_js(options)?, sink, call).await.map(|()| JsValue::UNDEFINED)
+        })
+    }
+
+    #[wasm_bindgen(js_name = readFile)]
+    pub fn read_file(&self, path: String, sink: Sink) -> Operation {
+        self.start(Switches::default(), |database, call| export::read_file(database, path, sink, call))
     }
 
     /// `pieces` gives batches if `rows`, and otherwise bytes. `on_progress` takes bytes and rows.
@@ -149,16 +181,31 @@ impl Engine {
         })
     }
 
-    pub fn attach(&self, table: String, origin: String, reader: RangeReader) -> Operation {
-        let source = Rc::new(Attached::new(reader));
+    /// The operation's value is what an import reports, and a result with the first rows.
+    pub fn sniff(&self, pieces: Pieces, options: JsValue) -> Operation {
         self.start(Switches::default(), async move |database, call| {
-            to_js(&Description::of_attached(&table, database.attach(&table, &origin, source, &call).await?))
+            let mut options = from_js::<ImportOptions>(options)?.resolve(None)?;
+            options.is_sample = true;
+            let (imported, table) =
+                read_temporary(&database, "sample", &mut Incoming::new(pieces), &options, call.clone()).await?;
+            let (fields, input) = (table.fields().to_vec(), Box::new(Plan::scan(table)));
+            let first = Query { plan: Plan::Limit { input, offset: 0, limit: Some(SHOWN_ROWS) }, fields };
+            Ok(vec![to_js(&ImportReport::with_found(imported))?, query::result(&database, first, call).await?].into())
         })
     }
 
-    /// Only once `loadSpl` has been called.
-    pub fn spl(&self, request: Request, offsets: Option<Vec<f64>>) -> Operation {
-        self.start(switches(&request), |database, call| spl::run(database, request, offsets.unwrap_or_default(), call))
+    pub fn attach(&self, table: String, options: JsValue, reader: RangeReader) -> Operation {
+        let source = Rc::new(Attached::new(reader));
+        self.start(Switches::default(), async move |database, call| {
+            let options = from_js::<ImportOptions>(options)?.resolve(None)?;
+            to_js(&Description::of_attached(&table, database.attach(&table, source, options, &call).await?))
+        })
+    }
+
+    /// Only once its part is loaded. `has_effects` is for a script that may change something before it ends.
+    pub fn spl(&self, request: Request, offsets: Option<Vec<f64>>, has_effects: bool) -> Operation {
+        let (switches, offsets) = (switches(&request), offsets.unwrap_or_default());
+        self.start(switches, move |database, call| spl::run(database, request, offsets, has_effects, call))
     }
 
     #[wasm_bindgen(js_name = writeFile)]
@@ -228,8 +275,8 @@ impl Engine {
 
     #[wasm_bindgen(js_name = createIndex)]
     pub fn create_index(&self, table: String, options: JsValue) -> Operation {
-        self.start(Switches::default(), async move |database, call| {
-            tables::create(&database, &table, from_js(options)?, call).await.map(|()| JsValue::UNDEFINED)
+        self.start_repeatable(Switches::default(), async move |database, call| {
+            tables::create(database, &table, from_js(options.clone())?, call).await.map(|()| JsValue::UNDEFINED)
         })
     }
 

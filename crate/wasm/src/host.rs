@@ -6,29 +6,42 @@ use async_trait::async_trait;
 use js_sys::futures::JsFuture;
 use js_sys::{Function, Promise};
 use quern_engine::Host;
+use quern_engine::runtime::Part;
+use quern_store::storage::ByteStream;
 use wasm_bindgen::prelude::*;
 
 use crate::js::settle;
+use crate::sources::{Inflated, Inflater};
 
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(js_namespace = performance)]
     pub fn now() -> f64;
 
+    #[wasm_bindgen(typescript_type = "unknown")]
+    pub type Services;
+    /// Resolves once that part is linked.
+    #[wasm_bindgen(method)]
+    fn load(this: &Services, part: &str) -> Promise;
+    #[wasm_bindgen(method)]
+    fn inflater(this: &Services) -> Inflater;
 }
 
 pub struct WorkerHost {
     /// Calls its argument from a new task, without a timer's least delay.
     defer: Function,
     threads: Cell<usize>,
-    /// Resolves once the module of `crate/split` is linked.
-    pub load_extras: OnceCell<Function>,
+    pub services: OnceCell<Services>,
 }
 
 impl WorkerHost {
     pub fn new(defer: Function) -> WorkerHost {
         quern_engine::runtime::clock::set_clock(js_sys::Date::now);
-        WorkerHost { defer, threads: Cell::new(1), load_extras: OnceCell::new() }
+        WorkerHost { defer, threads: Cell::new(1), services: OnceCell::new() }
+    }
+
+    fn services(&self) -> &Services {
+        self.services.get().expect("the worker gives them as soon as the database is open")
     }
 
     /// Only once the pool is up: using rayon any sooner fixes it at one thread.
@@ -51,9 +64,12 @@ impl Host for WorkerHost {
         let _ = JsFuture::from(resumed).await;
     }
 
-    async fn load_extras(&self) -> quern_store::Result<()> {
-        let loaded = self.load_extras.get().and_then(|load| load.call0(&JsValue::UNDEFINED).ok());
-        settle(loaded.expect("the worker gives a loader that does not throw").unchecked_into()).await.map(drop)
+    async fn load(&self, part: Part) -> quern_store::Result<()> {
+        settle(self.services().load(if let Part::Files = part { "files" } else { "codecs" })).await.map(drop)
+    }
+
+    fn inflate(&self, source: Box<dyn ByteStream>) -> Box<dyn ByteStream> {
+        Box::new(Inflated { source, inflater: self.services().inflater() })
     }
 
     fn threads(&self) -> usize {

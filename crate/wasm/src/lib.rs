@@ -3,8 +3,10 @@
 #![cfg(target_arch = "wasm32")]
 
 mod allocator;
+mod codecs;
 mod connectors;
 mod engine;
+mod export;
 mod files;
 mod folder;
 mod gather;

@@ -1,8 +1,7 @@
-//! SPL and the reader of `.ctx` files are a module of their own, which `crate/split` cuts from this one and the worker
-//! fetches on first use.
+//! The parts that `crate/split` cuts from this module, which the worker fetches on first use.
 //!
-//! Each thread has its own table of functions, and those of the pool never return to take a message. So the module's
-//! bytes are kept in the memory that all share, and a thread links them when it first calls one of their functions.
+//! Each thread has its own table of functions, and those of the pool never return to take a message. So a part's bytes
+//! are kept in the memory that all share, and a thread links them when it first calls one of their functions.
 
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -13,29 +12,37 @@ use wasm_bindgen::prelude::*;
 
 use crate::js::{object, text_member};
 
-static CODE: OnceLock<Vec<u8>> = OnceLock::new();
+/// The other formats, and SPL.
+const PARTS: usize = 2;
+
+static CODE: [OnceLock<Vec<u8>>; PARTS] = [const { OnceLock::new() }; PARTS];
 
 thread_local! {
-    static IS_LINKED: Cell<bool> = const { Cell::new(false) };
+    static IS_LINKED: [Cell<bool>; PARTS] = const { [const { Cell::new(false) }; PARTS] };
 }
 
-fn instantiate(code: &[u8]) -> Result<(), JsValue> {
+fn instantiate(part: usize, code: &[u8]) -> Result<(), JsValue> {
     let imports = object(&[("engine", &wasm_bindgen::exports())]);
-    Instance::new(&Module::new(&Uint8Array::from(code))?, imports.unchecked_ref()).map(|_| IS_LINKED.set(true))
+    Instance::new(&Module::new(&Uint8Array::from(code))?, imports.unchecked_ref())?;
+    IS_LINKED.with(|linked| linked[part].set(true));
+    Ok(())
 }
 
-/// Gives the reason if it cannot, as when the module is that of another build.
-#[wasm_bindgen(js_name = loadSpl)]
-pub fn load_spl(code: Vec<u8>) -> Option<String> {
-    instantiate(&code)
-        .map(|()| CODE.get_or_init(|| code))
-        .err()
-        .map(|thrown| text_member(&thrown, "message").unwrap_or_default())
+/// Gives the reason if it cannot, as when the part is that of another build. The number after the last part's is that of
+/// the codecs, which need the first.
+#[wasm_bindgen(js_name = loadPart)]
+pub fn load_part(part: usize, code: Vec<u8>) -> Option<String> {
+    let outcome = match part {
+        PARTS => crate::codecs::install(code),
+        _ => instantiate(part, &code).map(|()| _ = CODE[part].set(code)),
+    };
+    outcome.err().map(|thrown| text_member(&thrown, "message").unwrap_or_default())
 }
 
 #[unsafe(no_mangle)]
-extern "C-unwind" fn link_spl() {
-    if !IS_LINKED.get() {
-        instantiate(CODE.get().expect("SPL is loaded before it is called")).expect("the coordinator could link it");
+extern "C-unwind" fn link_part(part: usize) {
+    if !IS_LINKED.with(|linked| linked[part].get()) {
+        let code = CODE[part].get().expect("a part is loaded before it is called");
+        instantiate(part, code).expect("the coordinator could link it");
     }
 }

@@ -28,6 +28,8 @@ pub struct ImportOptions {
     date_format: Option<String>,
     nulls: Option<Vec<String>>,
     bad_lines: Option<String>,
+    empty_rows: Option<String>,
+    sheet: Option<String>,
 }
 
 impl ImportOptions {
@@ -59,6 +61,9 @@ impl ImportOptions {
             decimal: self.decimal,
             date_format: self.date_format,
             nulls: self.nulls,
+            keeps_empty_rows: self.empty_rows.as_deref() == Some("keep"),
+            sheet: self.sheet,
+            is_sample: false,
             bad_lines: if self.bad_lines.as_deref() == Some("skip") { BadLines::Skip } else { BadLines::Error },
         })
     }
@@ -67,6 +72,7 @@ impl ImportOptions {
 #[derive(Deserialize)]
 pub struct ExportOptions {
     pub format: String,
+    pub compression: Option<String>,
     delimiter: Option<String>,
     header: Option<bool>,
     raw: Option<bool>,
@@ -106,6 +112,20 @@ pub struct ImportReport {
     columns: Vec<Column>,
     #[serde(skip_serializing_if = "Option::is_none")]
     skipped: Option<Skipped>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    found: Option<Found>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Found {
+    format: &'static str,
+    delimiter: Option<String>,
+    header: Option<bool>,
+    decimal: Option<String>,
+    sheet: Option<String>,
+    sheets: Vec<String>,
+    is_partial: bool,
 }
 
 #[derive(Serialize)]
@@ -122,6 +142,14 @@ impl ImportReport {
             rows: imported.rows,
             columns: columns(&imported.fields),
             skipped: (count > 0).then(|| Skipped { count, lines: lines.collect() }),
+            found: None,
         }
+    }
+
+    pub fn with_found(imported: Imported) -> ImportReport {
+        let import::Found { format, delimiter, header, decimal, sheet, sheets, is_partial } = imported.found.clone();
+        let [delimiter, decimal] = [delimiter, decimal].map(|mark| mark.map(String::from));
+        let found = Found { format, delimiter, header, decimal, sheet, sheets, is_partial };
+        ImportReport { found: Some(found), ..ImportReport::of(imported) }
     }
 }

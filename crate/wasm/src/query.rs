@@ -1,24 +1,18 @@
-//! Runs a query, whole or in pieces, into results or the bytes of a file.
+//! Runs a query, whole or in pieces, into results.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use futures::TryFutureExt;
 use futures::future::try_join_all;
-use js_sys::{ArrayBuffer, Promise, Uint8Array};
-use quern_engine::catalog::Path;
-use quern_engine::export::{CsvExport, TableExport, bin_export};
-use quern_engine::plan::Plan;
+use js_sys::{ArrayBuffer, Promise};
 use quern_engine::{Call, Cursor, Database};
 use quern_sql::{Params, Query};
-use quern_store::storage::{ByteStream, Onward};
-use quern_store::{Batch, Error, Field, Result, bail, error};
+use quern_store::{Batch, Error, Field, Result, bail};
 use wasm_bindgen::prelude::*;
 
-use crate::files::PIECE_BYTES;
 use crate::gather::Gather;
-use crate::js::{from_js, settle};
-use crate::options::ExportOptions;
+use crate::js::settle;
 use crate::receive::{SentBatch, receive, receive_values};
 
 const RESULT: &str = "the result, which db.stream would give in batches,";
@@ -35,7 +29,7 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     pub fn names(this: &Request) -> Option<Vec<String>>;
     #[wasm_bindgen(method, getter, js_name = isTable)]
-    fn is_table(this: &Request) -> bool;
+    pub fn is_table(this: &Request) -> bool;
     #[wasm_bindgen(method, getter)]
     pub fn pruning(this: &Request) -> Option<bool>;
     #[wasm_bindgen(method, getter)]
@@ -50,6 +44,12 @@ extern "C" {
     fn push(this: &Sink, piece: &JsValue) -> Promise;
 }
 
+impl Sink {
+    pub async fn send(&self, piece: &JsValue) -> Result<()> {
+        settle(self.push(piece)).await.map(drop)
+    }
+}
+
 fn params(request: &Request) -> Result<Params> {
     let Some(sent) = request.params() else { return Ok(Params::None) };
     let values = receive_values(&sent)?;
@@ -59,14 +59,14 @@ fn params(request: &Request) -> Result<Params> {
     })
 }
 
-async fn plan(database: &Database, request: &Request, call: &Rc<Call>) -> Result<Query> {
+pub async fn plan(database: &Database, request: &Request, call: &Rc<Call>) -> Result<Query> {
     let mut query = quern_sql::plan(database, &request.text(), &params(request)?, call).await?;
     rename_repeats(&mut query.fields, str::to_owned);
     Ok(query)
 }
 
 /// A row is an object, so a second `a` becomes `a_1`. Names are the same if their `key`s are.
-fn rename_repeats(fields: &mut [Field], key: fn(&str) -> String) {
+pub fn rename_repeats(fields: &mut [Field], key: fn(&str) -> String) {
     let mut taken: BTreeSet<String> = fields.iter().map(|field| key(&field.name)).collect();
     let (mut seen, mut number) = (BTreeSet::new(), 0);
     for field in fields {
@@ -86,19 +86,19 @@ pub async fn explain(database: Database, request: Request, call: Rc<Call>) -> Re
     Ok(quern_engine::exec::explain(&database, plan(&database, &request, &call).await?.plan, &call).await?.into())
 }
 
-pub async fn whole(database: Database, request: Request, call: Rc<Call>) -> Result<JsValue> {
-    result(&database, plan(&database, &request, &call).await?, call).await
+pub async fn whole(database: &Database, request: &Request, call: Rc<Call>) -> Result<JsValue> {
+    result(database, plan(database, request, &call).await?, call).await
 }
 
 /// `after` is for what follows the commit, which an abort must not turn into a failure.
-pub async fn write(database: Database, request: Request, call: Rc<Call>, after: Rc<Call>) -> Result<JsValue> {
-    let mut query = quern_sql::run(&database, &request.text(), &params(&request)?, &call).await?;
+pub async fn write(database: &Database, request: &Request, call: Rc<Call>, after: Rc<Call>) -> Result<JsValue> {
+    let mut query = quern_sql::run(database, &request.text(), &params(request)?, &call).await?;
     rename_repeats(&mut query.fields, str::to_owned);
-    result(&database, query, after).await
+    result(database, query, after).await
 }
 
-pub async fn find(database: Database, name: String, key: ArrayBuffer, call: Rc<Call>) -> Result<JsValue> {
-    let (table, key) = (database.table(&name, &call).await?, receive_values(&key)?);
+pub async fn find(database: &Database, name: &str, key: &ArrayBuffer, call: Rc<Call>) -> Result<JsValue> {
+    let (table, key) = (database.table(name, &call).await?, receive_values(key)?);
     let order = table.order();
     if !order.is_key {
         bail!(Argument, "table \"{name}\" has no key; import it with the option key, or use SQL");
@@ -113,29 +113,29 @@ pub async fn find(database: Database, name: String, key: ArrayBuffer, call: Rc<C
         );
     }
     let (fields, columns) = key.iter().map(|(value, ty)| (Field::new("", *ty), value.repeat(ty.physical(), 1))).unzip();
-    result(&database, quern_sql::find(table, &[(fields, Batch::new(columns, 1))])?, call).await
+    result(database, quern_sql::find(table, &[(fields, Batch::new(columns, 1))])?, call).await
 }
 
-pub async fn find_many(database: Database, name: String, keys: Vec<SentBatch>, call: Rc<Call>) -> Result<JsValue> {
-    let (table, keys) = (database.table(&name, &call).await?, keys.iter().map(receive).collect::<Result<Vec<_>>>()?);
-    result(&database, quern_sql::find(table, &keys)?, call).await
+pub async fn find_many(database: &Database, name: &str, keys: &[SentBatch], call: Rc<Call>) -> Result<JsValue> {
+    let (table, keys) = (database.table(name, &call).await?, keys.iter().map(receive).collect::<Result<Vec<_>>>()?);
+    result(database, quern_sql::find(table, &keys)?, call).await
 }
 
-pub async fn batch(database: Database, requests: Vec<Request>, call: Rc<Call>) -> Result<JsValue> {
+pub async fn batch(database: &Database, requests: &[Request], call: Rc<Call>) -> Result<JsValue> {
     let plan_all = async || {
         let mut queries = Vec::new();
         for (number, request) in requests.iter().enumerate() {
-            queries.push(plan(&database, request, &call).await.map_err(|error| in_batch(error, number))?);
+            queries.push(plan(database, request, &call).await.map_err(|error| in_batch(error, number))?);
         }
         Ok(queries)
     };
     let queries = database.at_one_moment(&call, plan_all).await?;
     let calls: Vec<Rc<Call>> = queries.iter().map(|_| call.sibling()).collect();
     let (plans, fields): (Vec<_>, Vec<_>) = queries.into_iter().map(|Query { plan, fields }| (plan, fields)).unzip();
-    let cursors = Cursor::open_together(&database, plans.into_iter().zip(calls.clone()).collect())?;
+    let cursors = Cursor::open_together(database, plans.into_iter().zip(calls.clone()).collect())?;
     let results =
         cursors.into_iter().zip(fields.iter().zip(&calls)).enumerate().map(|(number, (cursor, (fields, call)))| {
-            gathered(&database, cursor, fields, call).map_err(move |error| in_batch(error, number))
+            gathered(database, cursor, fields, call).map_err(move |error| in_batch(error, number))
         });
     Ok(try_join_all(results).await?.into())
 }
@@ -144,7 +144,7 @@ fn in_batch(error: Error, number: usize) -> Error {
     error.context(format_args!("query {} of the batch", number + 1))
 }
 
-async fn result(database: &Database, Query { plan, fields }: Query, call: Rc<Call>) -> Result<JsValue> {
+pub async fn result(database: &Database, Query { plan, fields }: Query, call: Rc<Call>) -> Result<JsValue> {
     gathered(database, Cursor::open(database, plan, call.clone())?, &fields, &call).await
 }
 
@@ -165,65 +165,7 @@ pub async fn stream(database: Database, request: Request, sink: Sink, call: Rc<C
         let mut gather = Gather::new(&fields, database.memory().reservation("one batch of the result"));
         gather.push(&batch)?;
         drop(batch);
-        settle(sink.push(&gather.finish(&call).await?)).await?;
-    }
-    Ok(JsValue::UNDEFINED)
-}
-
-pub async fn export(
-    database: Database,
-    request: Request,
-    options: JsValue,
-    sink: Sink,
-    call: Rc<Call>,
-) -> Result<JsValue> {
-    let options: ExportOptions = from_js(options)?;
-    let send = async |bytes: Vec<u8>| settle(sink.push(&Uint8Array::from(&bytes[..]))).await;
-    let send_file = async |mut file: Onward| {
-        let mut piece = Vec::new();
-        while file.read(&mut piece, PIECE_BYTES).await? > 0 {
-            send(std::mem::take(&mut piece)).await?;
-        }
-        Ok(JsValue::UNDEFINED)
-    };
-    let mut name = request.text();
-    if options.format == "file" {
-        let path = Path::new(&name)?;
-        match database.user_file(&path).await? {
-            Some(file) => return send_file(Onward::new(file)).await,
-            None => name = path.to_string(),
-        }
-        database.refresh().await?;
-        if !database.is_stored(&name) {
-            return Err(error!(NotFound, "there is no file \"{name}\"").in_file(&name));
-        }
-    }
-    let table = if request.is_table() { Some(database.table_or_file(&name, &call).await?) } else { None };
-    if options.format == "csv" || options.format == "btx" {
-        let Query { plan, fields } = match table {
-            Some(table) => Query { fields: table.fields().to_vec(), plan: Plan::scan(table) },
-            None => plan(&database, &request, &call).await?,
-        };
-        let cursor = Cursor::open(&database, plan, call.clone())?;
-        if options.format == "btx" {
-            return send_file(bin_export(&database, cursor, fields, call).await?).await;
-        }
-        let mut pieces = CsvExport::new(cursor, fields, &options.csv(), call)?;
-        while let Some(bytes) = pieces.next().await? {
-            send(bytes).await?;
-        }
-    } else {
-        let mut pieces = match table {
-            Some(table) => TableExport::of_table(&database, table, call).await?,
-            None => {
-                let Query { plan, mut fields } = plan(&database, &request, &call).await?;
-                rename_repeats(&mut fields, str::to_ascii_lowercase);
-                TableExport::of_rows(&database, plan, fields, call).await?
-            }
-        };
-        while let Some(bytes) = pieces.next().await? {
-            send(bytes).await?;
-        }
+        sink.send(&gather.finish(&call).await?).await?;
     }
     Ok(JsValue::UNDEFINED)
 }

@@ -1,5 +1,7 @@
 //! The worker's sources of bytes and rows, behind the engine's traits.
 
+use std::rc::Rc;
+
 use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
 use js_sys::{Promise, Uint8Array};
@@ -33,6 +35,16 @@ extern "C" {
     pub type Pieces;
     #[wasm_bindgen(method, js_name = next)]
     fn pull(this: &Pieces) -> Promise;
+    /// Gives a reader of the same bytes, or `undefined`.
+    #[wasm_bindgen(method)]
+    fn ranges(this: &Pieces) -> Promise;
+
+    /// `Inflater` of `web/worker/gzip.ts`.
+    pub type Inflater;
+    #[wasm_bindgen(method)]
+    fn take(this: &Inflater) -> Promise;
+    #[wasm_bindgen(method)]
+    fn give(this: &Inflater, bytes: Uint8Array);
 }
 
 /// An attached file.
@@ -158,6 +170,32 @@ impl ByteStream for Incoming {
         unsafe { into.set_len(into.len() + count) };
         self.rest = self.rest.subarray(count as u32, length);
         Ok(count)
+    }
+
+    async fn seekable(&mut self) -> Result<Option<Rc<dyn ReadAt>>> {
+        let reader = settle(self.pieces.ranges()).await?;
+        Ok((!reader.is_undefined()).then(|| Rc::new(Attached::new(reader.unchecked_into())) as Rc<dyn ReadAt>))
+    }
+}
+
+/// A gzipped file that the engine reads itself.
+pub struct Inflated {
+    pub source: Box<dyn ByteStream>,
+    pub inflater: Inflater,
+}
+
+#[async_trait(?Send)]
+impl ByteStream for Inflated {
+    async fn read(&mut self, into: &mut Vec<u8>, _: usize) -> Result<usize> {
+        loop {
+            let (piece, mut more) = (settle(self.inflater.take()).await?, Vec::new());
+            if let Some(piece) = piece.dyn_ref::<Uint8Array>() {
+                into.extend_from_slice(&piece.to_vec());
+                return Ok(piece.length() as usize);
+            }
+            self.source.read(&mut more, crate::files::PIECE_BYTES).await?;
+            self.inflater.give(Uint8Array::from(&more[..]));
+        }
     }
 }
 

@@ -31,7 +31,23 @@ fn decode(label: &str, bytes: &[u8]) -> Result<String> {
 
 /// `offsets` has each instant at which the time zone's offset changes, and then that offset, in milliseconds.
 /// The value is a result if the script gives a table, and otherwise the bytes of a value of the type `any`.
-pub async fn run(database: Database, request: Request, offsets: Vec<f64>, call: Rc<Call>) -> Result<JsValue> {
+pub async fn run(
+    database: Database,
+    request: Request,
+    offsets: Vec<f64>,
+    has_effects: bool,
+    call: Rc<Call>,
+) -> Result<JsValue> {
+    let once = async || run_once(&database, &request, &offsets, &call).await;
+    // What a script asks of an outside database may have effects there.
+    if has_effects || request.text().contains("connect") {
+        once().await
+    } else {
+        database.until_settled(&call, once).await
+    }
+}
+
+async fn run_once(database: &Database, request: &Request, offsets: &[f64], call: &Rc<Call>) -> Result<JsValue> {
     let sent = request.params().map(|sent| Uint8Array::new(&sent).to_vec()).unwrap_or_default();
     let values = split_values(&sent).map(Any::decode).collect::<Result<Vec<_>>>()?;
     let settings = Settings {
@@ -40,12 +56,12 @@ pub async fn run(database: Database, request: Request, offsets: Vec<f64>, call: 
         decoder: decode,
         lowered: Lowered::default(),
     };
-    match quern_spl::run(&database, &request.text(), settings, &call).await? {
+    match quern_spl::run(database, &request.text(), settings, call).await? {
         Outcome::Value(bytes) => Ok(Uint8Array::from(&bytes[..]).into()),
         Outcome::Table(fields, batch) => {
             let mut gather = Gather::new(&fields, database.memory().reservation("the script's value"));
             gather.push(&batch)?;
-            gather.finish(&call).await
+            gather.finish(call).await
         }
     }
 }

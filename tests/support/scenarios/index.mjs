@@ -2,9 +2,11 @@
 
 import calls from './calls.mjs';
 import changes from './changes.mjs';
+import formats from './formats.mjs';
 import indexes from './indexes.mjs';
+import reports from './reports.mjs';
 import scripts from './scripts.mjs';
 import sources from './sources.mjs';
 import values from './values.mjs';
 
-export const scenarios = { ...values, ...sources, ...calls, ...indexes, ...changes, ...scripts };
+export const scenarios = { ...values, ...sources, ...formats, ...reports, ...calls, ...indexes, ...changes, ...scripts };

@@ -174,6 +174,6 @@ export default {
     const text = await (await exported(db, { sql: 'select 1 a, 2 b' }, { format: 'csv', delimiter: ';' })).text();
     same(text.trim().split(/\r?\n/), ['a;b', '1;2']);
     await refused(db.export('nothing'), 'not_found', /nothing/);
-    await refused(db.export('t', { format: 'parquet' }), 'unsupported', /parquet/);
+    await refused(db.export('t', { format: 'orc' }), 'argument', /'parquet'/);
   },
 };

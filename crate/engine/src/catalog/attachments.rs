@@ -6,7 +6,7 @@ use std::rc::Rc;
 use futures::future::LocalBoxFuture;
 use quern_store::file::Snapshot;
 use quern_store::storage::ReadAt;
-use quern_store::{Result, bail, same_name};
+use quern_store::{Code, Result, bail, same_name};
 
 use super::table::blame;
 use super::{Database, Path, Table};
@@ -15,7 +15,7 @@ use crate::Call;
 /// The temporary tables that are kept for the user's files.
 const CONVERTED: usize = 8;
 
-type Convert = fn(Database, Attachment, Rc<Call>) -> LocalBoxFuture<'static, Result<Rc<Table>>>;
+pub(crate) type Convert = Rc<dyn Fn(Database, Rc<Call>) -> LocalBoxFuture<'static, Result<Rc<Table>>>>;
 
 #[derive(Clone)]
 pub(crate) struct Attachment {
@@ -23,7 +23,7 @@ pub(crate) struct Attachment {
     /// Names the file in errors.
     pub origin: String,
     pub source: Rc<dyn ReadAt>,
-    /// Makes the table, if the file was attached without one.
+    /// Makes the table, if the file was attached without one or has outgrown it.
     pub convert: Convert,
 }
 
@@ -41,17 +41,38 @@ impl Database {
 
     pub(super) async fn attached_table(&self, name: &str, call: &Call) -> Result<Option<Rc<Table>>> {
         let found = self.0.attached.borrow().iter().find(|(known, _)| same_name(&known.name, name)).cloned();
-        let Some((attachment, None)) = found else { return Ok(found.and_then(|(_, table)| table)) };
-        let table = (attachment.convert)(self.clone(), attachment.clone(), call.sibling()).await?;
+        let Some((attachment, table)) = found else { return Ok(None) };
+        if table.as_ref().is_some_and(|table| !table.is_outgrown()) {
+            return Ok(table);
+        }
+        let table = (attachment.convert)(self.clone(), call.sibling()).await?;
         let mut attached = self.0.attached.borrow_mut();
         let own = attached.iter_mut().find(|(known, _)| Rc::ptr_eq(&known.source, &attachment.source));
-        Ok(Some(own.map_or(table.clone(), |(_, known)| known.get_or_insert(table).clone())))
+        let Some((_, known)) = own else { return Ok(Some(table)) };
+        known.take_if(|known| known.is_outgrown());
+        Ok(Some(known.get_or_insert(table).clone()))
     }
 
-    pub(crate) async fn open_in_place(&self, attachment: &Attachment, call: &Call) -> Result<Rc<Table>> {
+    /// `front` is the first bytes of `source`, with zeros for any that it lacks.
+    pub(crate) async fn open_table_file(
+        &self,
+        attachment: &Attachment,
+        front: &[u8],
+        call: &Call,
+    ) -> Result<Rc<Table>> {
         let Attachment { name, origin, source, .. } = attachment;
-        let snapshot = Snapshot::open(source.clone(), self.0.cache.clone(), &call.meter).await;
+        let snapshot = Snapshot::open_front(front, source.clone(), self.0.cache.clone(), &call.meter).await;
         Table::new(name, origin, snapshot.map_err(|error| blame(error, name, origin))?, None)
+    }
+
+    /// Repeats `read` if it fails because a file has outgrown the types that it was taken to have.
+    pub async fn until_settled<T>(&self, call: &Call, read: impl AsyncFn() -> Result<T>) -> Result<T> {
+        loop {
+            match read().await {
+                Err(error) if error.code() == Code::Outgrown => call.converts.set(true),
+                outcome => return outcome,
+            }
+        }
     }
 
     pub(crate) fn add_attachment(&self, attachment: Attachment, table: Option<Rc<Table>>) -> Result<()> {
@@ -85,6 +106,7 @@ impl Database {
         Some((self.0.files.directory.epoch()?, self.0.file_changes.get()))
     }
 
+    /// The table of a user's file, which may be outgrown.
     pub(crate) fn converted(&self, path: &Path) -> Option<Rc<Table>> {
         let (mut converted, epoch) = (self.0.converted.borrow_mut(), self.0.files.directory.epoch());
         converted.retain(|(_, made_at, _)| Some(*made_at) == epoch);
@@ -95,6 +117,7 @@ impl Database {
     pub(crate) fn keep_converted(&self, path: Path, stamp: Stamp, table: Rc<Table>) {
         if let Some((epoch, _)) = stamp.filter(|_| stamp == self.conversion_stamp()) {
             let mut converted = self.0.converted.borrow_mut();
+            converted.retain(|(known, ..)| *known != path);
             converted.insert(0, (path, epoch, table));
             converted.truncate(CONVERTED);
         }

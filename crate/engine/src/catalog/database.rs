@@ -278,7 +278,8 @@ impl Database {
         call.tables_found.set(call.tables_found.get() + 1);
         if let Some(table) = self.attached_table(name, call).await? {
             return Ok(table);
-        } else if let Some(child) = self.0.attached_children.borrow().iter().find(|child| same_name(&child.name, name))
+        } else if let Some(child) =
+            self.0.attached_children.borrow().iter().find(|child| same_name(&child.name, name) && !child.is_outgrown())
         {
             return Ok(child.clone());
         }

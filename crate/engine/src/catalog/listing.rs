@@ -140,10 +140,12 @@ impl Listing {
         Ok(())
     }
 
-    /// Commits `entry`, or nothing, in place of the one of that name.
+    /// Commits `entry`, or nothing, in place of the one of that name and of any that has its own.
     pub async fn set(&self, name: &str, entry: Option<Rc<Entry>>) -> Result<(), Failure> {
         let mut entries = self.entries();
-        entries.retain(|entry| !same_name(&entry.name, name));
+        entries.retain(|old| {
+            !same_name(&old.name, name) && entry.as_ref().is_none_or(|new| !same_name(&old.name, &new.name))
+        });
         entries.extend(entry);
         self.commit(entries).await
     }

@@ -9,13 +9,15 @@ use quern_store::file::{Chunk, Deleted, Layout, Order, Snapshot, Zone};
 use quern_store::storage::Distance;
 use quern_store::{Code, Error, Field, Result, Type, Value, error, same_name};
 
-use super::Index;
 use super::files::DataFile;
+use super::{Decoder, Index, decoder};
 use crate::expr::Expr;
 use crate::{Call, suggest};
 
 /// The most chunks of a far file that are read at once.
 const CHUNKS_AT_ONCE: u64 = 24;
+/// The same for a near file of another format, whose chunks the threads decode side by side.
+const DECODED_AT_ONCE: u64 = 8;
 
 /// A table as it stood at one commit.
 #[derive(Clone)]
@@ -31,6 +33,8 @@ pub struct Table {
     zoning: Option<Rc<Zoning>>,
     /// The table that this one is attached to.
     parent: Option<Rc<Table>>,
+    /// Present if the file is of another format.
+    pub(super) decoder: Option<Rc<dyn Decoder>>,
 }
 
 /// Each zone has a range of row ids to itself, so that together they read as one table.
@@ -70,7 +74,7 @@ impl Table {
 
     fn plain(name: &str, origin: &str, snapshot: Snapshot) -> Table {
         let (name, origin) = (name.to_owned(), origin.to_owned());
-        Table { name, origin, snapshot, file: None, indexes: Vec::new(), zoning: None, parent: None }
+        Table { name, origin, snapshot, file: None, indexes: Vec::new(), zoning: None, parent: None, decoder: None }
     }
 
     /// Rows that are in no catalogue: those of a draft, or of a temporary file.
@@ -162,7 +166,11 @@ impl Table {
     pub fn children(self: &Rc<Table>) -> Result<Vec<Rc<Table>>> {
         let child = |(name, snapshot)| {
             let child = Table::new(&format!("{}.{name}", self.name), &self.origin, snapshot, self.file.clone())?;
-            Ok(Rc::new(Table { parent: Some(self.clone()), ..Rc::unwrap_or_clone(child) }))
+            Ok(Rc::new(Table {
+                parent: Some(self.clone()),
+                decoder: self.decoder.clone(),
+                ..Rc::unwrap_or_clone(child)
+            }))
         };
         self.snapshot.children().filter(|_| self.parent.is_none()).map(child).collect()
     }
@@ -260,6 +268,15 @@ impl Table {
         self.file.is_none()
     }
 
+    /// Whether its file is of another format, so that a column of a chunk is read and decoded whole.
+    pub(crate) fn is_foreign(&self) -> bool {
+        self.decoder.is_some()
+    }
+
+    pub(crate) fn is_outgrown(&self) -> bool {
+        self.decoder.as_ref().is_some_and(|decoder| decoder.is_outgrown())
+    }
+
     pub(crate) fn named<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|error| blame(error, &self.name, &self.origin))
     }
@@ -285,7 +302,12 @@ impl Table {
     /// How many chunks to read side by side.
     pub(crate) fn chunks_at_once(&self, memory_limit: usize) -> usize {
         let chunk_bytes = (self.snapshot.bytes() / self.snapshot.chunk_count().max(1) as u64).max(1);
-        if self.is_far() { (memory_limit as u64 / 4 / chunk_bytes).clamp(1, CHUNKS_AT_ONCE) as usize } else { 1 }
+        let most = if self.is_far() { CHUNKS_AT_ONCE } else { DECODED_AT_ONCE };
+        if self.is_far() || self.is_foreign() {
+            (memory_limit as u64 / 4 / chunk_bytes).clamp(1, most) as usize
+        } else {
+            1
+        }
     }
 
     pub(crate) async fn chunks(&self, wanted: &dyn Fn(&Zone) -> bool, call: &Call) -> Result<Vec<Rc<Chunk>>> {
@@ -308,7 +330,10 @@ impl Table {
 
     pub(crate) async fn columns(&self, chunk: &Chunk, columns: &[usize], call: &Call) -> Result<Vec<Arc<Column>>> {
         let part = self.part_with(chunk);
-        part.named(part.snapshot.columns(chunk, columns, &call.meter).await)
+        part.named(match &part.decoder {
+            Some(own) => Box::pin(decoder::columns(&part.snapshot, &**own, chunk, columns, call)).await,
+            None => part.snapshot.columns(chunk, columns, &call.meter).await,
+        })
     }
 
     /// The pages are those of columns of `chunk`.

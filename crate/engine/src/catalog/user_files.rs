@@ -213,7 +213,7 @@ impl Database {
         self.0.files.directory.rename(from, &to.0).await
     }
 
-    pub async fn move_file(&self, from: &Path, to: &Path) -> Result<()> {
+    pub(crate) async fn move_file(&self, from: &Path, to: &Path) -> Result<()> {
         self.check_writable(from).and(self.check_writable(to))?;
         let _turn = self.0.turn.lock().await;
         self.close_user_file(from);
@@ -229,6 +229,10 @@ impl Database {
             self.sweep().await;
             return Ok(true);
         }
+        self.remove_user_file(path).await
+    }
+
+    pub(crate) async fn remove_user_file(&self, path: &Path) -> Result<bool> {
         if self.user_file(path).await?.is_none() {
             return Ok(false);
         }

@@ -9,7 +9,7 @@ use quern_formats::zone::Zone;
 use quern_store::storage::{File, Onward};
 use quern_store::{Batch, Field, Result, Type};
 
-use super::csv::pieces;
+use super::pieces;
 use crate::runtime::Task;
 use crate::{Call, Cursor, Database};
 

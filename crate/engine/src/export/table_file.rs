@@ -22,7 +22,8 @@ pub struct TableExport {
 impl TableExport {
     pub async fn of_table(database: &Database, mut table: Rc<Table>, call: Rc<Call>) -> Result<TableExport> {
         // Values that were deleted must not leave with the file.
-        if table.snapshot.has_remnants() || table.zone_by().is_some() || table.parent().is_some() {
+        if table.snapshot.has_remnants() || table.is_foreign() || table.zone_by().is_some() || table.parent().is_some()
+        {
             table = copy_table(database, &table, 0, &call).await?;
         }
         Ok(TableExport { table, call, offset: 0 })

@@ -18,9 +18,8 @@ pub struct Interval {
 }
 
 impl Interval {
-    /// A signed sum, so that packed intervals sort by months, then days, then microseconds.
     pub fn pack(self) -> i128 {
-        (i128::from(self.months) << 96).wrapping_add(i128::from(self.days) << 64).wrapping_add(self.micros.into())
+        quern_store::pack_interval(self.months, self.days, self.micros)
     }
 
     pub fn unpack(packed: i128) -> Interval {

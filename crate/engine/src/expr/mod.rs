@@ -17,6 +17,9 @@ mod predicate;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod widen;
+
+pub(crate) use widen::widen;
 
 use std::sync::Arc;
 

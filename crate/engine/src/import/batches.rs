@@ -1,20 +1,18 @@
 //! Imports batches whose columns may appear late or change their type, as those made of JavaScript values do.
 
-use crate::expr::{Expr, common_type};
-use quern_store::Batch;
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use arrow_array::builder::BinaryBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef};
 use quern_formats::any::Any;
 use quern_formats::cells::{Cells, Locale, Markers, Rule, refusal};
-use quern_store::{Code, Error, Field, Result, Type, bail};
+use quern_formats::csv::MAX_COLUMNS;
+use quern_store::{Batch, Code, Error, Field, Result, Type, bail};
 
+use super::BatchSource;
 use super::target::Target;
-use super::{BadLines, BatchSource};
+use crate::expr::{Expr, common_type, widen};
 
 /// Batches are converted so many rows at a time, between which an abort gets through.
 const STEP_ROWS: usize = 32 << 10;
@@ -31,34 +29,50 @@ struct Source {
     fits_double: bool,
 }
 
-/// `what` names the kind of source.
-pub(super) async fn import(target: &mut Target<'_>, source: &mut dyn BatchSource, what: &str) -> Result<()> {
-    let options = target.options;
-    for (option, given) in [
-        ("format", options.format.as_deref().is_some_and(|format| format != "btx")),
-        ("delimiter", options.delimiter.is_some()),
-        ("header", options.header.is_some()),
-        ("nulls", options.nulls.is_some()),
-        ("badLines", options.bad_lines != BadLines::Error),
-    ] {
-        if given {
-            bail!(Argument, "{option} is an option for text files, and the source is {what}; leave it out");
-        }
+/// The columns that a source has had so far.
+pub(super) struct Columns {
+    locale: Locale,
+    known: HashMap<String, Source>,
+}
+
+pub(super) async fn import(target: &mut Target<'_>, source: &mut dyn BatchSource) -> Result<()> {
+    let mut columns = Columns::new(target)?;
+    while !target.has_sample()
+        && let Some((fields, batch)) = source.next().await?
+    {
+        let bytes = batch.bytes();
+        columns.push(target, &fields, batch, bytes).await?;
     }
-    let locale = Locale { markers: Markers::None, ..options.locale()? };
-    let mut columns: HashMap<String, Source> = HashMap::new();
-    while let Some((fields, batch)) = source.next().await? {
+    target.check_types()
+}
+
+impl Columns {
+    pub fn new(target: &Target) -> Result<Columns> {
+        Ok(Columns { locale: Locale { markers: Markers::None, ..target.options.locale()? }, known: HashMap::new() })
+    }
+
+    /// `bytes` are those that the batch took in the source. One with no rows gives its columns their types.
+    pub async fn push(
+        &mut self,
+        target: &mut Target<'_>,
+        fields: &[Field],
+        batch: Batch,
+        mut bytes: usize,
+    ) -> Result<()> {
         for start in (0..batch.rows.max(1)).step_by(STEP_ROWS) {
             let part = batch.slice(start, STEP_ROWS.min(batch.rows - start));
             let mut arrays = Vec::with_capacity(fields.len());
             for (field, array) in fields.iter().zip(&part.columns) {
                 let key = field.name.to_ascii_lowercase();
-                if !columns.contains_key(&key) {
+                if !self.known.contains_key(&key) {
+                    if self.known.len() == MAX_COLUMNS {
+                        bail!(Limit, "there are more columns than the limit of {MAX_COLUMNS}");
+                    }
                     let (place, rule) = target.place(&field.name)?;
                     target.settle(place, rule.ty()).await?;
-                    columns.insert(key.clone(), Source { name: field.name.clone(), place, rule, fits_double: true });
+                    self.known.insert(key.clone(), Source { name: field.name.clone(), place, rule, fits_double: true });
                 }
-                let column = columns.get_mut(&key).expect("it was just added");
+                let column = self.known.get_mut(&key).expect("it was just added");
                 if column.name != field.name {
                     bail!(
                         Argument,
@@ -68,16 +82,16 @@ pub(super) async fn import(target: &mut Target<'_>, source: &mut dyn BatchSource
                     );
                 }
                 if field.ty != Type::Null && array.null_count() < array.len() {
-                    arrays.push((column.place, column.take(target, array, field.ty, &locale).await?));
+                    arrays.push((column.place, column.take(target, array, field.ty, &self.locale).await?));
                     target.call.breathe().await?;
                 } else if batch.rows == 0 && matches!(column.rule, Rule::Inferred(_)) {
                     target.settle(column.place, field.ty).await?;
                 }
             }
-            target.push(arrays, part.rows, part.bytes()).await?;
+            target.push(arrays, part.rows, std::mem::take(&mut bytes)).await?;
         }
+        Ok(())
     }
-    target.check_types()
 }
 
 impl Source {
@@ -94,8 +108,10 @@ impl Source {
             return self.convert(array, from, locale, target.imported.rows);
         }
         if from == Type::Integer {
-            let is_exact = |value: i64| value as f64 as i128 == i128::from(value);
-            self.fits_double &= array.as_primitive::<Int64Type>().iter().flatten().all(is_exact);
+            let (integers, is_exact) =
+                (array.as_primitive::<Int64Type>(), |value: i64| value as f64 as i128 == i128::from(value));
+            let are_small = || integers.values().iter().fold(0, |all, value| all | value.unsigned_abs()) >> 53 == 0;
+            self.fits_double = self.fits_double && (are_small() || integers.iter().flatten().all(is_exact));
         }
         // Decimals of several scales meet in the finest.
         let decimal = common_type(&[&Expr::column(0, held), &Expr::column(0, from)], "").ok();
@@ -162,34 +178,4 @@ impl Source {
             None => Ok(column.array),
         }
     }
-}
-
-/// To the same type, from integer to double or a decimal, or to `any`.
-fn widen(array: &ArrayRef, from: Type, to: Type) -> Result<ArrayRef> {
-    if from == to {
-        return Ok(array.clone());
-    }
-    if to == Type::Double {
-        return Ok(Arc::new(array.as_primitive::<Int64Type>().unary::<_, Float64Type>(|value| value as f64)));
-    }
-    if let Type::Decimal { .. } = to {
-        return Expr::column(0, from).cast(to)?.eval(&Batch::new(vec![array.clone()], array.len()));
-    }
-    let (mut tagged, mut bytes) = (BinaryBuilder::new(), Vec::new());
-    for row in 0..array.len() {
-        let value = match Any::at(array, row, from)? {
-            // JavaScript has one kind of number, so whether 2 came among integers or among doubles must not show.
-            Any::Double(double)
-                if double.abs() < 2f64.powi(53) && (double as i64 as f64).to_bits() == double.to_bits() =>
-            {
-                Any::Integer(double as i64)
-            }
-            Any::Decimal { value, scale: 0 } if i64::try_from(value).is_ok() => Any::Integer(value as i64),
-            value => value,
-        };
-        bytes.clear();
-        value.encode(&mut bytes);
-        tagged.append_option((value != Any::Null).then_some(&bytes));
-    }
-    Ok(Arc::new(tagged.finish()))
 }

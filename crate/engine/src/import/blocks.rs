@@ -1,16 +1,21 @@
 //! Reads a stream and cuts it into blocks of whole records.
 
-use quern_formats::csv::{BLOCK_SLACK, Dialect, block_end};
-use quern_store::storage::ByteStream;
+use std::rc::Rc;
+
+use quern_formats::csv::BLOCK_SLACK;
+use quern_store::storage::{ByteStream, ReadAt};
 use quern_store::{Error, Result, error};
 
-use crate::Call;
+use crate::{Call, Database};
 
 /// A block with its field positions stays in a core's cache, and takes some milliseconds to parse.
 pub(super) const BLOCK_BYTES: usize = 512 << 10;
 pub(super) const MAX_RECORD_BYTES: usize = 32 << 20;
 /// Read past a block's least length, in the hope of holding the end of its last record.
 const LOOKAHEAD: usize = 4 << 10;
+
+/// Where the first record that reaches a length ends, if that can be told from the bytes.
+type BlockEnd = dyn Fn(&[u8], usize) -> Option<usize>;
 
 pub(super) enum Cut {
     Block(Vec<u8>),
@@ -49,11 +54,25 @@ impl<'a> Blocks<'a> {
         self.start += bytes;
     }
 
-    pub async fn next(&mut self, dialect: Dialect, mut at_least: usize, call: &Call) -> Result<Cut> {
+    /// The whole source, of which nothing has been skipped, as a file. It is copied to one unless it is one.
+    pub async fn into_file(mut self, database: &Database, call: &Call) -> Result<Rc<dyn ReadAt>> {
+        if let Some(file) = self.source.seekable().await? {
+            return Ok(file);
+        }
+        let (file, mut length) = (database.scratch_file(), 0);
+        while let piece @ [_, ..] = self.peek(BLOCK_BYTES, call).await?.0 {
+            let count = file.write(length, piece).await.map(|()| piece.len())?;
+            length += count as u64;
+            self.skip(count);
+        }
+        Ok(file)
+    }
+
+    pub async fn next(&mut self, block_end: &BlockEnd, mut at_least: usize, call: &Call) -> Result<Cut> {
         let mut wanted = at_least + LOOKAHEAD;
         let length = loop {
             let (bytes, last) = self.peek(wanted, call).await?;
-            match block_end(bytes, dialect, at_least) {
+            match block_end(bytes, at_least) {
                 Some(end) => break end,
                 None if bytes.is_empty() => return Ok(Cut::End),
                 None if last => break bytes.len(),
@@ -61,7 +80,7 @@ impl<'a> Blocks<'a> {
                 None if at_least == 0 => return Ok(Cut::Endless),
                 // The records in front of the long one go first, so that its line is known.
                 None => {
-                    let ends = std::iter::successors(Some(0), |&at| Some(at + block_end(&bytes[at..], dialect, 0)?));
+                    let ends = std::iter::successors(Some(0), |&at| Some(at + block_end(&bytes[at..], 0)?));
                     match ends.last() {
                         Some(end @ 1..) => break end,
                         _ => at_least = 0,

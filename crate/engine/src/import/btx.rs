@@ -8,13 +8,29 @@ use quern_formats::btx::{Header, Rows};
 use quern_formats::zone::Zone;
 use quern_store::{Batch, Field, Result, bail};
 
-use super::BatchSource;
 use super::blocks::{Blocks, MAX_RECORD_BYTES};
+use super::target::Target;
+use super::{BatchSource, batches};
 use crate::Call;
 
 const PIECE_BYTES: usize = 2 << 20;
 
-pub(super) struct BinFile<'a, 'source> {
+pub(super) async fn import(target: &mut Target<'_>, mut blocks: Blocks<'_>) -> Result<()> {
+    let mut file = BinFile::open(&mut blocks, target.call.clone()).await?;
+    batches::import(target, &mut file).await
+}
+
+/// The fields of a file that has rows, with the types of those in `head`; its rows; and its length if its header tells.
+#[inline(never)]
+pub(super) fn outline(head: &[u8]) -> Result<Option<(Vec<Field>, u64, Option<u64>)>> {
+    let Some(header) = Header::parse(head)?.filter(|header| header.rows > 0) else { return Ok(None) };
+    let rows = Rows::prefix(head[header.start as usize..].to_vec(), header.start, header.names.len())?;
+    let field = |(field, name)| Ok(Field::new(name, rows.column(field, None, &Zone::default())?.1));
+    let fields = header.names.iter().enumerate().map(field).collect::<Result<_>>()?;
+    Ok(Some((fields, header.rows, header.ends.last().copied())))
+}
+
+struct BinFile<'a, 'source> {
     blocks: &'a mut Blocks<'source>,
     call: Rc<Call>,
     header: Header,
@@ -24,7 +40,7 @@ pub(super) struct BinFile<'a, 'source> {
 }
 
 impl<'a, 'source> BinFile<'a, 'source> {
-    pub async fn open(blocks: &'a mut Blocks<'source>, call: Rc<Call>) -> Result<BinFile<'a, 'source>> {
+    async fn open(blocks: &'a mut Blocks<'source>, call: Rc<Call>) -> Result<BinFile<'a, 'source>> {
         let Some(header) = Header::parse(blocks.peek(PIECE_BYTES, &call).await?.0)? else {
             bail!(Format, "the bin file is cut short or damaged in its header");
         };

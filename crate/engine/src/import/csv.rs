@@ -1,60 +1,51 @@
 //! Imports delimited text: blocks are cut on the coordinator, parsed on the pool and taken in their order.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use quern_formats::cells::{Cells, Doubt, Rule, restore};
-use quern_formats::csv::{BadLine, Block, Hints, Layout, Parser, SAMPLE_BYTES, sniff};
-use quern_formats::detect::{Format, detect};
-use quern_store::{Code, Error, Result, bail, error};
+use quern_formats::cells::{Cells, Doubt, Locale, Rule, restore};
+use quern_formats::csv::{BadLine, Block, Hints, Layout, Parser, SAMPLE_BYTES, block_end, sniff};
+use quern_store::{Code, Error, Result, Type, bail};
 
 use super::BadLines;
 use super::blocks::{Blocks, Cut, MAX_RECORD_BYTES, endless};
+use super::flight::Flight;
 use super::spellings::Spellings;
 use super::target::Target;
-use crate::runtime::{Reservation, Task};
 
-/// The most bytes of text that are being parsed at once, but for a single long record.
-const IN_FLIGHT_BYTES: usize = 16 << 20;
-/// About what a byte of text takes while it is parsed: itself, field positions and arrays.
-const MEMORY_PER_BYTE: usize = 4;
 /// Wide files get longer blocks, so that each array has some dozens of rows.
 const MAX_BLOCK_GROWTH: usize = 4;
 const COLUMNS_PER_GROWTH: usize = 500;
 
-pub(super) async fn import(target: &mut Target<'_>, mut blocks: Blocks<'_>, block_bytes: usize) -> Result<()> {
-    let (layout, hints) = read_layout(target, &mut blocks).await?;
+/// For the CSV that was made of a sheet, `sheet` says which columns had only text.
+pub(super) async fn import(
+    target: &mut Target<'_>,
+    mut blocks: Blocks<'_>,
+    block_bytes: usize,
+    sheet: Option<&[bool]>,
+) -> Result<()> {
+    let (layout, hints) = read_layout(target, &mut blocks, sheet.is_some()).await?;
     blocks.skip(layout.skipped_bytes);
-    let dialect = layout.dialect;
+    let (dialect, call) = (layout.dialect, target.call.clone());
     let block_bytes = block_bytes * (1 + layout.names.len() / COLUMNS_PER_GROWTH).min(MAX_BLOCK_GROWTH);
-    let mut import = Import::new(target, layout, hints).await?;
+    let mut flight = Flight::<Block>::new(target);
+    let mut import = Import::new(target, layout, hints, sheet).await?;
     if import.rules.is_empty() {
         return Ok(());
     }
-
-    let (call, memory) = (import.target.call.clone(), import.target.database.memory().clone());
-    let most_blocks = 3 * call.threads() - 2;
-    let most_bytes = IN_FLIGHT_BYTES.min(memory.limit() / (4 * MEMORY_PER_BYTE));
-    let mut in_flight: VecDeque<(Task<Block>, usize, Reservation)> = VecDeque::new();
     loop {
-        let last = match blocks.next(dialect, block_bytes, &call).await? {
-            Cut::Block(data) => {
-                let (parser, rules, bytes) = (import.parser.clone(), import.rules.clone(), data.len());
-                let mut reservation = memory.reservation("the import");
-                reservation.grow(bytes * MEMORY_PER_BYTE)?;
-                in_flight.push_back((call.spawn(move || parser.parse(data, &rules)), bytes, reservation));
-                None
-            }
-            last => Some(last),
-        };
-        loop {
-            let bytes: usize = in_flight.iter().map(|(_, bytes, _)| bytes).sum();
-            let must_wait = last.is_some() || in_flight.len() >= most_blocks || bytes >= most_bytes;
-            let Some((task, bytes, _reservation)) = in_flight.pop_front_if(|(task, ..)| must_wait || task.is_done())
-            else {
-                break;
+        let last =
+            match blocks.next(&move |bytes, at_least| block_end(bytes, dialect, at_least), block_bytes, &call).await? {
+                Cut::Block(data) => {
+                    let (parser, rules) = (import.parser.clone(), import.rules.clone());
+                    flight.push(data.len(), move || parser.parse(data, &rules)).map(|()| None)?
+                }
+                last => Some(last),
             };
-            import.take(call.join(task).await?, bytes).await?;
+        while let Some((block, bytes)) = flight.next(last.is_some()).await? {
+            import.take(block, bytes).await?;
+            if import.doubts.iter().all(Option::is_none) && import.target.has_sample() {
+                return Ok(());
+            }
         }
         match last {
             Some(Cut::Endless) => return Err(endless(import.line)),
@@ -64,18 +55,14 @@ pub(super) async fn import(target: &mut Target<'_>, mut blocks: Blocks<'_>, bloc
     }
 }
 
-async fn read_layout(target: &Target<'_>, blocks: &mut Blocks<'_>) -> Result<(Layout, Hints)> {
+async fn read_layout(target: &Target<'_>, blocks: &mut Blocks<'_>, is_sheet: bool) -> Result<(Layout, Hints)> {
     let options = target.options;
     let names = target.writer.fields().iter().chain(&options.types).map(|field| field.name.clone()).collect();
-    let hints = Hints { delimiter: options.delimiter()?, header: options.header, names, locale: options.locale()? };
+    let delimiter = if is_sheet { Some(b',') } else { options.delimiter()? };
+    let hints = Hints { delimiter, header: options.header, names, locale: options.locale()? };
     let mut wanted = SAMPLE_BYTES;
     loop {
         let (sample, whole) = blocks.peek(wanted, &target.call).await?;
-        match detect(sample) {
-            Some(Format::Json | Format::Markup) if options.format.is_some() => {}
-            Some(format) => return Err(refusal(format, options.source.as_deref().unwrap_or("the source"))),
-            None => {}
-        }
         let last_try = wanted > MAX_RECORD_BYTES;
         match sniff(sample, whole, if last_try { 1 } else { 3 }, &hints)? {
             Some(layout) => return Ok((layout, hints)),
@@ -85,47 +72,11 @@ async fn read_layout(target: &Target<'_>, blocks: &mut Blocks<'_>) -> Result<(La
     }
 }
 
-fn refusal(format: Format, source: &str) -> Error {
-    const CONVERT: &str = "which cannot be imported; save it as CSV";
-    const UNPACK: &str = "which cannot be imported; decompress it first";
-    let (what, way_out) = match format {
-        Format::Qtx => ("a Quern table file (qtx)", "which is not imported; attach it"),
-        Format::Btx | Format::Ctx => ("one of esProc's files", "not text"),
-        Format::Parquet => ("a Parquet file", CONVERT),
-        Format::Arrow => ("Arrow IPC", CONVERT),
-        Format::Json => {
-            ("JSON", "which cannot be imported as a file; parse it and import the objects, or pass format: 'csv'")
-        }
-        Format::Markup => ("HTML or XML", "not CSV; check where it came from, or pass format: 'csv'"),
-        Format::Gzip => {
-            ("compressed with gzip", "which cannot be imported; pipe it through new DecompressionStream('gzip')")
-        }
-        Format::Zstandard => ("compressed with Zstandard", UNPACK),
-        Format::Bzip2 => ("compressed with bzip2", UNPACK),
-        Format::Xz => ("compressed with xz", UNPACK),
-        Format::Zip => ("a zip archive or an xlsx workbook", "which cannot be imported; unpack it, or save it as CSV"),
-        Format::Xls => ("an xls workbook", CONVERT),
-        Format::Sqlite => ("an SQLite database", CONVERT),
-        Format::DuckDb => ("a DuckDB database", CONVERT),
-        Format::Pdf => ("a PDF document", CONVERT),
-        Format::Utf16 => {
-            return error!(Format, "the text is UTF-16; pass encoding: 'utf-16le' or 'utf-16be'").at(1, None);
-        }
-        Format::Binary => {
-            return error!(
-                Format,
-                "there are zero bytes, so this is not CSV in UTF-8; if it is text, pass its encoding"
-            )
-            .at(1, None);
-        }
-    };
-    error!(Unsupported, "{source} is {what}, {way_out}")
-}
-
 /// The coordinator's side of an import. Its lists follow the file's columns.
 struct Import<'a, 'b> {
     target: &'a mut Target<'b>,
     parser: Arc<Parser>,
+    /// The last columns have none while they have neither a name nor a value.
     places: Vec<usize>,
     /// With the evidence of all the blocks taken so far.
     rules: Vec<Rule>,
@@ -137,19 +88,33 @@ struct Import<'a, 'b> {
 }
 
 impl<'a, 'b> Import<'a, 'b> {
-    async fn new(target: &'a mut Target<'b>, layout: Layout, hints: Hints) -> Result<Import<'a, 'b>> {
-        let Layout { dialect, mut names, .. } = layout;
+    async fn new(
+        target: &'a mut Target<'b>,
+        layout: Layout,
+        hints: Hints,
+        sheet: Option<&[bool]>,
+    ) -> Result<Import<'a, 'b>> {
+        let Layout { dialect, mut names, mut named, .. } = layout;
         if !layout.header && target.existing > 0 && !names.is_empty() {
-            if names.len() != target.existing {
+            if !(named..=names.len()).contains(&target.existing) {
                 let (found, expected) = (names.len(), target.existing);
                 bail!(
                     Format,
                     "the file has no header and {found} columns, and the table has {expected}; add a header to match them by name"
                 );
             }
-            names = target.writer.fields().iter().map(|field| field.name.clone()).collect();
+            named = target.existing;
+            names.splice(..named, target.writer.fields().iter().map(|field| field.name.clone()));
         }
-        let (places, rules): (Vec<_>, Vec<_>) = names.iter().map(|name| target.place(name)).collect::<Result<_>>()?;
+        let is_typed =
+            |name: &String| target.options.types.iter().any(|field| quern_store::same_name(&field.name, name));
+        named = named.max(names.iter().rposition(is_typed).map_or(0, |last| last + 1));
+        let (places, mut rules): (Vec<_>, Vec<_>) =
+            names[..named].iter().map(|name| target.place(name)).collect::<Result<_>>()?;
+        for (rule, _) in rules.iter_mut().zip(sheet.unwrap_or_default()).filter(|(_, is_text)| **is_text) {
+            *rule = if let Rule::Inferred(_) = rule { Rule::Named(Type::Text) } else { *rule };
+        }
+        rules.resize(names.len(), Rule::Inferred(Default::default()));
         target.check_types()?;
         for (&place, rule) in places.iter().zip(&rules) {
             target.settle(place, rule.ty()).await?;
@@ -160,13 +125,21 @@ impl<'a, 'b> Import<'a, 'b> {
         }
         target.push(Vec::new(), 0, layout.skipped_bytes).await?;
 
-        let mut locale = hints.locale;
-        if layout.decimal_comma && target.options.decimal.is_none() {
-            locale.mark = b',';
+        let (mut plain, mut grouped) = (hints.locale, Vec::new());
+        if let Some(mark) = layout.mark.filter(|_| target.options.decimal.is_none() && sheet.is_none()) {
+            (plain.mark, grouped) = (mark, layout.grouped);
         }
+        let found = &mut target.imported.found;
+        found.header = Some(layout.header);
+        if sheet.is_none() {
+            (found.delimiter, found.decimal) = (Some(dialect.delimiter.into()), Some(plain.mark.into()));
+        }
+        let both = [Arc::new(plain.clone()), Arc::new(Locale { grouping: true, ..plain })];
+        let locales =
+            (0..names.len()).map(|column| both[usize::from(grouped.get(column) == Some(&true))].clone()).collect();
         let (doubts, spellings) = (vec![None; names.len()], Spellings::new(names.len()));
-        let parser =
-            Arc::new(Parser { dialect, names, locale, nulls: target.options.nulls.clone().unwrap_or_default() });
+        let (nulls, keeps_empty) = (target.options.nulls.clone().unwrap_or_default(), target.options.keeps_empty_rows);
+        let parser = Arc::new(Parser { dialect, names, locales, keeps_empty, nulls });
         Ok(Import { target, parser, places, rules, doubts, spellings, line: layout.skipped_lines + 1 })
     }
 
@@ -176,16 +149,20 @@ impl<'a, 'b> Import<'a, 'b> {
 
     async fn take(&mut self, mut block: Block, bytes: usize) -> Result<()> {
         self.check_lines(&mut block)?;
+        let used = block.columns.iter().rposition(|column| column.rule.ty() != Type::Null).map_or(0, |last| last + 1);
+        for name in self.parser.names.iter().take(used).skip(self.places.len()) {
+            self.places.push(self.target.place(name)?.0);
+        }
         let mut arrays = Vec::with_capacity(self.places.len());
         for (index, mut column) in block.columns.into_iter().enumerate() {
-            let (place, locale) = (self.places[index], &self.parser.locale);
+            let (place, locale) = (self.places.get(index).copied(), &*self.parser.locales[index]);
             if let (Rule::Inferred(mut evidence), Rule::Inferred(found)) = (self.rules[index], column.rule) {
                 let before = evidence.reading();
                 evidence.merge(found);
                 let rule = Rule::Inferred(evidence);
                 self.rules[index] = rule;
                 self.doubts[index].take_if(|(doubt, _)| evidence.doubt() != Some(*doubt));
-                if evidence.reading() != before {
+                if let Some(place) = place.filter(|_| evidence.reading() != before) {
                     self.spellings.reread(self.target, index, place, rule, locale).await?;
                 }
                 // The block was parsed without the evidence of those just before it.
@@ -197,7 +174,7 @@ impl<'a, 'b> Import<'a, 'b> {
                 }
                 self.spellings.add(index, block.rows, &column.spelling);
             }
-            arrays.push((place, column.array));
+            arrays.extend(place.map(|place| (place, column.array)));
         }
         for (index, doubt, bad) in block.doubts {
             if matches!(self.rules[index], Rule::Inferred(evidence) if evidence.doubt() == Some(doubt)) {
@@ -222,7 +199,13 @@ impl<'a, 'b> Import<'a, 'b> {
             }
             self.target.report_skipped(self.line + bad.line, bad.error.to_string());
         }
-        self.target.imported.skipped_count += block.bad_count;
+        for line in &block.empty {
+            self.target.report_skipped(
+                self.line + line,
+                "the line has only delimiters; emptyRows: 'keep' makes it a row".into(),
+            );
+        }
+        self.target.imported.skipped_count += block.bad_count + block.empty_count;
         block.fatal.take().map_or(Ok(()), |fatal| Err(self.placed(fatal)))
     }
 }

@@ -1,12 +1,18 @@
 //! Brings rows into a table: from the bytes of a file, or from batches that describe themselves.
 
+mod attach;
 mod batches;
 mod blocks;
 mod btx;
 mod csv;
 mod ctx;
-mod foreign;
+mod flight;
+mod format;
+mod ipc;
+mod json;
 mod options;
+mod parquet;
+mod sheet;
 mod spellings;
 mod target;
 #[cfg(test)]
@@ -15,14 +21,18 @@ mod tests;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use quern_formats::detect::{Format, detect};
-use quern_store::storage::{ByteStream, ReadAt};
+use futures::future::LocalBoxFuture;
+use quern_formats::csv::SAMPLE_BYTES;
+use quern_store::storage::ByteStream;
 use quern_store::{Batch, Field, Result, error};
 
-pub use foreign::Attached;
+pub use attach::Attached;
 pub use options::{BadLines, ImportOptions, parse_type};
 
-use crate::{Arrangement, Call, Database, WriteMode};
+use crate::runtime::Part;
+use crate::{Arrangement, Call, Database, Table, WriteMode};
+use blocks::Blocks;
+use format::Reader;
 use target::Target;
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +45,20 @@ pub struct Imported {
     pub skipped_count: u64,
     /// The first hundred of them.
     pub skipped: Vec<SkippedLine>,
+    pub found: Found,
+}
+
+/// What was told from the content of a file, by the names of the options that would say the same.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    pub format: &'static str,
+    pub delimiter: Option<char>,
+    pub header: Option<bool>,
+    pub decimal: Option<char>,
+    pub sheet: Option<String>,
+    pub sheets: Vec<String>,
+    /// Whether reading stopped at a sample.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,42 +93,68 @@ pub async fn import_bytes(
     let mut target = Target::open(database, table_name, options, call, progress).await?;
     let Arrangement { key, order_by, layout, zone_by } = &options.arrangement;
     let is_arranged = !key.is_empty() || !order_by.is_empty() || layout.is_some() || zone_by.is_some();
-    let is_as_it_is =
-        matches!(options.mode, WriteMode::Create | WriteMode::Replace) && !is_arranged && options.types.is_empty();
-    let outcome = match read_file(&mut target, source).await {
-        Ok(Some(file)) if is_as_it_is && target.writer.fields().is_empty() => {
-            let call = target.call.clone();
-            _ = target.finish(Err(error!(Aborted, "the file's tables are written together"))).await;
-            let members = Box::pin(ctx::members(database, vec![file], options.source.as_deref(), &call)).await?;
+    let is_as_it_is = matches!(options.mode, WriteMode::Create | WriteMode::Replace)
+        && !is_arranged
+        && options.types.is_empty()
+        && target.writer.fields().is_empty();
+    let (mut blocks, call) = (Blocks::new(source), target.call.clone());
+    let outcome = match choose_reader(&mut blocks, options, &call).await {
+        // It brings its own order and its attached tables, which are written together.
+        Ok(Reader::Ctx) if is_as_it_is => {
+            _ = target.finish(Err(error!(Aborted, "nothing was written"))).await;
+            let file = blocks.into_file(database, &call).await?;
+            let members = Box::pin(ctx::members(database, &[file], options, &call)).await?;
             database.store_members(table_name, members, &call).await?;
             let table = database.table(table_name, &call).await?;
             return Ok(Imported { rows: table.rows(), fields: table.fields().to_vec(), ..Imported::default() });
         }
-        Ok(Some(file)) => Box::pin(ctx::push(&mut target, file)).await,
-        other => other.map(drop),
+        Ok(reader) => read_file(&mut target, reader, blocks).await,
+        Err(error) => Err(error),
     };
     Ok(target.finish(outcome).await?.0)
 }
 
-/// A composite table cannot be read in order, so it is only copied to a temporary file, which is returned.
-async fn read_file(target: &mut Target<'_>, source: &mut dyn ByteStream) -> Result<Option<Rc<dyn ReadAt>>> {
-    let (mut blocks, call) = (blocks::Blocks::new(source), target.call.clone());
-    let format = detect(blocks.peek(16, &call).await?.0);
-    if format == Some(Format::Ctx) {
-        call.load_extras().await?;
-        let (file, mut length) = (target.database.scratch_file(), 0);
-        while let piece @ [_, ..] = blocks.peek(blocks::BLOCK_BYTES, &call).await?.0 {
-            let count = file.write(length, piece).await.map(|()| piece.len())?;
-            length += count as u64;
-            blocks.skip(count);
-        }
-        return Ok(Some(file));
-    } else if target.options.format.as_deref() == Some("btx") || format == Some(Format::Btx) {
-        batches::import(target, &mut btx::BinFile::open(&mut blocks, call).await?, "a bin file").await?;
-    } else {
-        csv::import(target, blocks, blocks::BLOCK_BYTES).await?;
+/// Reads a file into a table that goes with its last reader.
+pub async fn read_temporary(
+    database: &Database,
+    name: &str,
+    source: &mut dyn ByteStream,
+    options: &ImportOptions,
+    call: Rc<Call>,
+) -> Result<(Imported, Rc<Table>)> {
+    let (options, mut blocks) = (&ImportOptions { mode: WriteMode::Temporary, ..options.clone() }, Blocks::new(source));
+    let mut target = Target::open(database, name, options, call.clone(), &|_| {}).await?;
+    let outcome = match choose_reader(&mut blocks, options, &call).await {
+        Ok(reader) => read_file(&mut target, reader, blocks).await,
+        Err(error) => Err(error),
+    };
+    target.finish(outcome).await
+}
+
+/// Also loads the reader's code.
+async fn choose_reader(blocks: &mut Blocks<'_>, options: &ImportOptions, call: &Call) -> Result<Reader> {
+    let reader = Reader::choose(blocks.peek(SAMPLE_BYTES, call).await?.0, options)?;
+    match reader {
+        Reader::Csv => {}
+        Reader::Json | Reader::Btx | Reader::Ctx => call.load(Part::Files).await?,
+        Reader::Arrow | Reader::Parquet | Reader::Sheet => call.load(Part::Codecs).await?,
     }
-    Ok(None)
+    Ok(reader)
+}
+
+async fn read_file(target: &mut Target<'_>, reader: Reader, blocks: Blocks<'_>) -> Result<()> {
+    let (database, call) = (target.database, target.call.clone());
+    target.imported.found.format = reader.name();
+    let reading: LocalBoxFuture<Result<()>> = match reader {
+        Reader::Csv => Box::pin(csv::import(target, blocks, blocks::BLOCK_BYTES, None)),
+        Reader::Json => Box::pin(json::import(target, blocks)),
+        Reader::Arrow => Box::pin(ipc::import(target, blocks)),
+        Reader::Sheet => Box::pin(sheet::import(target, blocks)),
+        Reader::Btx => Box::pin(btx::import(target, blocks)),
+        Reader::Parquet => Box::pin(parquet::import(target, blocks.into_file(database, &call).await?)),
+        Reader::Ctx => Box::pin(ctx::import(target, blocks.into_file(database, &call).await?)),
+    };
+    reading.await
 }
 
 /// Imports batches. A failure or an abort leaves what was there.
@@ -116,7 +166,8 @@ pub async fn import_batches(
     call: Rc<Call>,
     progress: &dyn Fn(Progress),
 ) -> Result<Imported> {
+    format::refuse_others(options, &["decimal"], "JavaScript values")?;
     let mut target = Target::open(database, table_name, options, call, progress).await?;
-    let outcome = batches::import(&mut target, source, "JavaScript values").await;
+    let outcome = batches::import(&mut target, source).await;
     Ok(target.finish(outcome).await?.0)
 }

@@ -2,7 +2,7 @@
 
 use quern_formats::cells::{DateFormat, Locale, Markers};
 use quern_formats::csv::parse_delimiter;
-use quern_store::{Field, Result, Type, bail};
+use quern_store::{Code, Error, Field, Result, Type, bail};
 
 use crate::expr::Expr;
 use crate::write::Repeats;
@@ -25,7 +25,7 @@ pub struct ImportOptions {
     pub zone: Option<Expr>,
     /// The source's name, for errors.
     pub source: Option<String>,
-    /// `csv` or `tsv`. Any other is refused by name.
+    /// One of [`super::format::NAMES`].
     pub format: Option<String>,
     /// Columns whose type is not inferred. See [`parse_type`].
     pub types: Vec<Field>,
@@ -39,6 +39,11 @@ pub struct ImportOptions {
     /// The cells that are null in every column, besides the empty one. They take the place of `NA` and the like.
     pub nulls: Option<Vec<String>>,
     pub bad_lines: BadLines,
+    /// Whether a line of delimiters alone is a row of nulls.
+    pub keeps_empty_rows: bool,
+    pub sheet: Option<String>,
+    /// Whether to stop once there are enough rows to show the types.
+    pub is_sample: bool,
 }
 
 impl Default for ImportOptions {
@@ -57,11 +62,42 @@ impl Default for ImportOptions {
             date_format: None,
             nulls: None,
             bad_lines: BadLines::Error,
+            keeps_empty_rows: false,
+            sheet: None,
+            is_sample: false,
         }
     }
 }
 
 impl ImportOptions {
+    /// The names of the options that were given, of those that only some formats take.
+    pub(super) fn given(&self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            ("delimiter", self.delimiter.is_some()),
+            ("header", self.header.is_some()),
+            ("decimal", self.decimal.is_some()),
+            ("nulls", self.nulls.is_some()),
+            ("badLines", self.bad_lines != BadLines::Error),
+            ("emptyRows", self.keeps_empty_rows),
+            ("sheet", self.sheet.is_some()),
+        ];
+        all.into_iter().filter_map(|(name, is_given)| is_given.then_some(name))
+    }
+
+    /// Puts the source and the line in front of an error that is about them.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        let source = self.source.as_deref();
+        let is_about_source =
+            matches!(error.code(), Code::Format | Code::Corrupt | Code::Limit | Code::Conversion | Code::Unsupported);
+        let error = match (source, error.place().line) {
+            (Some(source), Some(line)) => error.context(format_args!("{source}, line {line}")),
+            (None, Some(line)) => error.context(format_args!("line {line}")),
+            (Some(source), None) if is_about_source && !error.message().starts_with(source) => error.context(source),
+            (_, None) => error,
+        };
+        if let Some(source) = source { error.in_file(source) } else { error }
+    }
+
     pub(super) fn locale(&self) -> Result<Locale> {
         let mark = match self.decimal.as_deref() {
             None | Some(".") => b'.',
@@ -75,14 +111,7 @@ impl ImportOptions {
 
     /// The delimiter, if an option says which it is.
     pub(super) fn delimiter(&self) -> Result<Option<u8>> {
-        let implied = match self.format.as_deref() {
-            None | Some("csv") => None,
-            Some("tsv") => Some(b'\t'),
-            Some("qtx") => bail!(Unsupported, "a qtx file is not imported; attach it"),
-            Some(other) => {
-                bail!(Unsupported, "the format {other:?} cannot be imported; the formats are csv, tsv and btx")
-            }
-        };
+        let implied = (self.format.as_deref() == Some("tsv")).then_some(b'\t');
         Ok(self.delimiter.as_deref().map(parse_delimiter).transpose()?.or(implied))
     }
 }

@@ -12,6 +12,8 @@ use quern_store::{Batch, Field, Result, Type, Value, bail, same_name};
 use super::{ImportOptions, Imported, Progress, SkippedLine};
 use crate::{Call, Database, TableWriter, WriteMode, suggest};
 
+const SAMPLE_ROWS: u64 = 20_000;
+
 pub(super) struct Target<'a> {
     pub database: &'a Database,
     pub options: &'a ImportOptions,
@@ -110,24 +112,21 @@ impl<'a> Target<'a> {
         self.call.breathe().await
     }
 
+    /// Whether the reader is to stop here, because only a sample is wanted.
+    pub fn has_sample(&mut self) -> bool {
+        self.imported.found.is_partial = self.options.is_sample && self.imported.rows >= SAMPLE_ROWS;
+        self.imported.found.is_partial
+    }
+
     pub fn report_skipped(&mut self, line: u64, cause: String) {
-        if self.imported.skipped.len() < REPORTED_LINES {
-            self.imported.skipped.push(SkippedLine { line, cause });
-        }
+        let skipped = &mut self.imported.skipped;
+        skipped.insert(skipped.partition_point(|earlier| earlier.line < line), SkippedLine { line, cause });
+        skipped.truncate(REPORTED_LINES);
     }
 
     /// Commits if `outcome` is good, and otherwise takes everything back.
     pub async fn finish(mut self, outcome: Result<()>) -> Result<(Imported, Rc<Table>)> {
-        let mut outcome = outcome.map_err(|error| {
-            let (source, line) = (self.options.source.as_deref(), error.place().line);
-            let error = match (source, line) {
-                (Some(source), Some(line)) => error.context(format_args!("{source}, line {line}")),
-                (None, Some(line)) => error.context(format_args!("line {line}")),
-                (Some(source), None) if error.code() == quern_store::Code::Format => error.context(source),
-                (_, None) => error,
-            };
-            if let Some(source) = source { error.in_file(source) } else { error }
-        });
+        let mut outcome = outcome.map_err(|error| self.options.blame(error));
         for place in self.existing..self.places.len() {
             if outcome.is_ok() {
                 outcome = self.settle(place, Type::Text).await;

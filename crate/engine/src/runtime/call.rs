@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use quern_store::file::Meter;
+use quern_store::storage::ByteStream;
 use quern_store::{Result, bail};
 
 use super::Task;
@@ -25,10 +26,23 @@ pub trait Host {
     /// The threads that may work at once: the coordinator and those of rayon's global pool.
     fn threads(&self) -> usize;
 
-    /// Fetches the code that the host keeps apart until it is needed.
-    async fn load_extras(&self) -> Result<()> {
+    async fn load(&self, _part: Part) -> Result<()> {
         Ok(())
     }
+
+    /// What a stream of gzip inflates to. A host that cannot inflate gives it back.
+    fn inflate(&self, source: Box<dyn ByteStream>) -> Box<dyn ByteStream> {
+        source
+    }
+}
+
+/// Code that the host keeps apart until it is needed.
+#[derive(Clone, Copy)]
+pub enum Part {
+    /// What `crate/split` takes out of the engine for all formats but its own and CSV.
+    Files,
+    /// `crate/codecs`, along with the other.
+    Codecs,
 }
 
 /// The host of native tests and profiles, which has no event loop.
@@ -90,6 +104,8 @@ pub struct Call {
     pub(crate) rows_scanned: Cell<u64>,
     pub(crate) bytes_spilled: Cell<u64>,
     pub(crate) tables_found: Cell<u64>,
+    /// Set once a file has outgrown its types. Whether the table that knew of it is still kept must not matter.
+    pub(crate) converts: Cell<bool>,
     pub(crate) meter: Meter,
 }
 
@@ -99,9 +115,19 @@ impl Call {
     }
 
     fn with_signal(host: Rc<dyn Host>, switches: Switches, aborted: Arc<AtomicBool>) -> Rc<Call> {
-        let (slice_start, (rows_scanned, bytes_spilled, tables_found, meter)) =
+        let (slice_start, (rows_scanned, bytes_spilled, tables_found, converts, meter)) =
             (Cell::new(host.now_ms()), Default::default());
-        Rc::new(Call { host, switches, aborted, slice_start, rows_scanned, bytes_spilled, tables_found, meter })
+        Rc::new(Call {
+            host,
+            switches,
+            aborted,
+            slice_start,
+            rows_scanned,
+            bytes_spilled,
+            tables_found,
+            converts,
+            meter,
+        })
     }
 
     /// A call that is aborted with this one, and has statistics of its own.
@@ -124,8 +150,12 @@ impl Call {
         wait_unless(wait, || self.check_abort()).await
     }
 
-    pub(crate) async fn load_extras(&self) -> Result<()> {
-        self.waiting(self.host.load_extras()).await
+    pub async fn load(&self, part: Part) -> Result<()> {
+        self.waiting(self.host.load(part)).await
+    }
+
+    pub(crate) fn host(&self) -> &dyn Host {
+        &*self.host
     }
 
     pub fn check_abort(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod call;
 pub mod clock;
+pub mod codecs;
 pub mod growth;
 pub mod heap;
 mod jobs;
@@ -9,7 +10,7 @@ mod memory;
 pub mod waits;
 mod work;
 
-pub use call::{Call, Host, NativeHost, Stats, Switches};
+pub use call::{Call, Host, NativeHost, Part, Stats, Switches};
 pub(crate) use jobs::lock;
 pub use jobs::{Task, panic_error};
 pub use memory::{Memory, Reservation};

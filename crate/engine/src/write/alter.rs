@@ -5,7 +5,7 @@ use std::rc::Rc;
 use quern_store::{Field, Result, bail, same_name};
 
 use super::entries;
-use crate::catalog::{ChunkWriter, Index, IndexDefinition};
+use crate::catalog::{ChunkWriter, Index, IndexDefinition, Path};
 use crate::expr::Expr;
 use crate::plan::rewrite::{columns_of, renumber};
 use crate::{Call, Database, Table};
@@ -177,10 +177,30 @@ impl Database {
         if !same_name(name, wanted) {
             self.check_new_name(wanted, "drop it first")?;
         }
-        self.publish(name, table.renamed(wanted)).await?;
-        self.unpin(name, |_| true);
+        self.relabel(&table, wanted).await
+    }
+
+    /// It takes the place of any table that has the name, in one commit.
+    async fn relabel(&self, table: &Table, wanted: &str) -> Result<()> {
+        self.publish(table.name(), table.renamed(wanted)).await?;
+        self.unpin(table.name(), |_| true);
         [table.name(), wanted].into_iter().for_each(|name| self.announce(name));
         Ok(())
+    }
+
+    /// Moves a table or a file, in place of whichever is at `to`. A table hides a file of its name, so the step that
+    /// changes what `to` reads as comes last or is the only one, and nothing is removed before its successor is there.
+    pub async fn move_over(&self, from: &Path, to: &Path, call: &Call) -> Result<()> {
+        self.begin(to.as_str()).await?;
+        if !self.is_stored(from.as_str()) {
+            self.move_file(from, to).await?;
+            return if self.is_stored(to.as_str()) { self.remove_file(to).await.map(drop) } else { Ok(()) };
+        } else if !self.is_stored(to.as_str()) {
+            self.check_new_name(to.as_str(), "choose another name")?;
+        }
+        self.relabel(&*self.table(from.as_str(), call).await?, to.as_str()).await?;
+        self.sweep().await;
+        self.remove_user_file(to).await.map(drop)
     }
 
     /// The definition names the columns of the table as it is now. On an attachment the index is kept in memory.

@@ -101,6 +101,11 @@ impl Evidence {
         self.seen & VALUE != 0 && !self.is_text()
     }
 
+    /// Whether there are values, and all are read as numbers.
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self.reading().ty, Type::Integer | Type::Double | Type::Decimal { .. })
+    }
+
     #[inline]
     pub fn reading(&self) -> Reading {
         let fits = |reading: u16| self.fits & reading != 0;

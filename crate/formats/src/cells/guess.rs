@@ -17,7 +17,7 @@ pub(super) const SAFE_INTEGER: u64 = 1 << 53;
 pub struct Locale {
     /// The decimal mark, `.` or `,`.
     pub mark: u8,
-    /// Whether digits may be in groups, as in `1,234`. That is safe only where the user has named the mark.
+    /// Whether digits may be in groups, as in `1,234`. That is safe only where the mark is known.
     pub grouping: bool,
     pub date_format: Option<DateFormat>,
     pub markers: Markers,
@@ -202,7 +202,7 @@ fn is_code(text: &[u8], number: &Number) -> bool {
 }
 
 /// Whether the double gives the digits back, printed as short as can be or to as many places as were written.
-fn double_holds(text: &[u8], number: &Number, double: f64) -> bool {
+pub(crate) fn double_holds(text: &[u8], number: &Number, double: f64) -> bool {
     if number.whole.len() + usize::from(!text[0].is_ascii_digit()) == text.len() {
         return text::parse_integer(text).is_some_and(|integer| integer.unsigned_abs() <= SAFE_INTEGER);
     }
@@ -260,10 +260,18 @@ fn pointed<'a>(text: &'a [u8], mark: u8, grouping: bool, scratch: &'a mut Vec<u8
     Number::parse(scratch).map(|number| (&scratch[..], number))
 }
 
-/// Whether the text has the sign that is not the decimal mark, and would be a number if the user named a mark.
+/// Whether the text has a comma or a point, and would be a number if the user named a mark.
 fn is_foreign_number(text: &[u8], locale: &Locale) -> bool {
-    let other = if locale.mark == b'.' { b',' } else { b'.' };
-    let is_number =
-        |mark| pointed(text, mark, true, &mut Vec::new()).is_some_and(|(text, number)| !is_code(text, &number));
-    !locale.grouping && text.contains(&other) && (is_number(b',') || is_number(b'.'))
+    !locale.grouping && text.iter().any(|byte| b",.".contains(byte)) && b",.".iter().any(|&mark| is_grouped(text, mark))
+}
+
+/// Whether the text is a number with that mark, if its digits may be in groups.
+fn is_grouped(text: &[u8], mark: u8) -> bool {
+    pointed(text, mark, true, &mut Vec::new()).is_some_and(|(text, number)| !is_code(text, &number))
+}
+
+/// The decimal mark that a cell has beyond doubt, because there are groups of digits in front of it: `1.234,5`.
+pub(crate) fn number_mark(text: &[u8]) -> Option<u8> {
+    let has_groups = |mark| is_grouped(text, mark) && pointed(text, mark, false, &mut Vec::new()).is_none();
+    [b'.', b','].into_iter().find(|&mark| text.contains(&mark) && has_groups(mark))
 }

@@ -21,6 +21,7 @@ pub use column::{Column, Rule, refusal};
 pub use dates::DateFormat;
 pub use evidence::{Doubt, Evidence, Reading};
 pub use guess::{Locale, Markers};
+pub(crate) use guess::{double_holds, number_mark};
 pub use spelling::restore;
 
 /// The bytes that may be read past the start of any cell, so that short cells are loaded and copied whole.

@@ -12,9 +12,10 @@ mod scan;
 mod sniff;
 mod write;
 
+pub(crate) use parse::invalid_text;
 pub use parse::{BadLine, Block, Parser, REPORTED_LINES};
 pub use scan::{block_end, count_lines, split_unquoted};
-pub use sniff::{Hints, Layout, SAMPLE_BYTES, sniff};
+pub use sniff::{Hints, Layout, MAX_COLUMNS, SAMPLE_BYTES, distinct_names, sniff};
 pub use write::Writer;
 
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";

@@ -1,5 +1,7 @@
 //! Turns one block of records into arrays.
 
+use std::sync::Arc;
+
 use quern_store::{Code, Error, Field, Result, error};
 
 use super::records::Records;
@@ -13,7 +15,10 @@ pub const REPORTED_LINES: usize = 100;
 pub struct Parser {
     pub dialect: Dialect,
     pub names: Vec<String>,
-    pub locale: Locale,
+    /// For each column.
+    pub locales: Vec<Arc<Locale>>,
+    /// Whether a record of delimiters alone is a row of nulls, and not left out.
+    pub keeps_empty: bool,
     /// Cells that are null in every column, besides the empty one.
     pub nulls: Vec<String>,
 }
@@ -35,6 +40,9 @@ pub struct Block {
     pub bad_count: u64,
     /// The first [`REPORTED_LINES`] records that were left out, in order.
     pub bad: Vec<BadLine>,
+    /// The records of delimiters alone that were left out: how many, and the lines of the first.
+    pub empty_count: u64,
+    pub empty: Vec<u64>,
     /// A fault that skipping a line does not mend.
     pub fatal: Option<BadLine>,
     /// For each column that cannot be read without an option if the file ends here, the first cell to blame.
@@ -62,7 +70,10 @@ impl Parser {
         }
         let mut records = Records::new(data, self.dialect);
         let mut block = Block { lines: records.tokens.lines, fatal: unclosed(&records), ..Block::default() };
-        let (mut rows, mut faults) = self.rows(&records);
+        let mut empty = Vec::new();
+        let (mut rows, mut faults) = self.rows(&records, &mut empty);
+        block.empty_count = empty.len() as u64;
+        block.empty = empty.iter().take(REPORTED_LINES).map(|&record| records.lines_between(0..record)).collect();
         let ragged = faults.len();
         self.read(&mut records, &rows, rules, &mut block, &mut faults)?;
         if faults.len() > ragged {
@@ -83,18 +94,25 @@ impl Parser {
         Ok(block)
     }
 
-    /// The records of the right width, and the others. With one column, a blank line is a null.
-    fn rows(&self, records: &Records) -> (Vec<u32>, Vec<Fault>) {
+    /// The records that are rows, and the faulty ones. With one column, a blank line is a null.
+    fn rows(&self, records: &Records, empty: &mut Vec<usize>) -> (Vec<u32>, Vec<Fault>) {
         let width = self.names.len();
+        let mut is_row = |first: usize| {
+            let is_empty = !self.keeps_empty && width > 1 && records.is_empty(first..first + width);
+            empty.extend(is_empty.then_some(first));
+            !is_empty
+        };
         if records.all_have(width) {
-            return ((0..records.tokens.records).map(|record| (record * width) as u32).collect(), Vec::new());
+            let all = (0..records.tokens.records).map(|record| record * width);
+            return (all.filter(|&first| is_row(first)).map(|first| first as u32).collect(), Vec::new());
         }
         let (mut rows, mut faults) = (Vec::new(), Vec::new());
         for record in records.iter() {
             let fields = record.len();
-            if fields == width {
-                rows.push(record.start as u32);
-            } else if !records.is_blank(&record) {
+            // Delimiters at the end of a line add nothing to it.
+            if fields == width || (fields > width && width > 1 && records.is_empty(record.start + width..record.end)) {
+                rows.extend(is_row(record.start).then_some(record.start as u32));
+            } else if !records.is_empty(record.clone()) {
                 faults.push(Fault {
                     record: record.start,
                     column: fields.min(width),
@@ -118,13 +136,13 @@ impl Parser {
         block.doubts.clear();
         for (index, &rule) in rules.iter().enumerate() {
             let runaways = self.gather(records, rows, index);
-            let column = records.cells.read(rule, &self.locale)?;
+            let column = records.cells.read(rule, &self.locales[index])?;
             let fault = |row: usize, kind| Fault { record: rows[row] as usize, column: index, kind };
             faults.extend(runaways.into_iter().map(|row| fault(row, FaultKind::Runaway)));
             faults.extend(column.refused.iter().map(|&row| fault(row, FaultKind::Refused)));
             if let Rule::Inferred(evidence) = column.rule
                 && let Some(doubt) = evidence.doubt()
-                && let Some(row) = records.cells.find(doubt, &self.locale)
+                && let Some(row) = records.cells.find(doubt, &self.locales[index])
             {
                 let error = Error::new(Code::Format, doubt.explain(records.cells.get(row), &self.names[index]));
                 let line = records.lines_between(0..rows[row] as usize);
@@ -169,13 +187,13 @@ impl Parser {
             FaultKind::Refused => {
                 self.gather(records, &[record as u32], column);
                 let field = Field::new(&self.names[column], rules[column].ty());
-                Error::new(Code::Conversion, refusal(records.cells.get(0), &field, &self.locale))
+                Error::new(Code::Conversion, refusal(records.cells.get(0), &field, &self.locales[column]))
             }
         }
     }
 }
 
-pub(super) fn invalid_text(data: &[u8]) -> Option<BadLine> {
+pub(crate) fn invalid_text(data: &[u8]) -> Option<BadLine> {
     simdutf8::basic::from_utf8(data).err()?;
     let at = str::from_utf8(data).err()?.valid_up_to();
     let error = error!(

@@ -57,6 +57,12 @@ impl Records {
         self.cells.data[self.start(field)..self.start(field + 1) - 1].trim_ascii()
     }
 
+    /// Whether the fields have nothing but spaces.
+    #[inline]
+    pub fn is_empty(&self, mut fields: Range<usize>) -> bool {
+        fields.all(|field| self.raw(field).is_empty())
+    }
+
     pub fn is_blank(&self, record: &Range<usize>) -> bool {
         record.len() == 1 && self.raw(record.start).is_empty()
     }

@@ -8,14 +8,14 @@ use quern_store::{Result, bail, same_name};
 use super::parse::invalid_text;
 use super::records::Records;
 use super::{BYTE_ORDER_MARK, DELIMITERS, Dialect, count_lines};
-use crate::cells::{Cells, Doubt, Evidence, Locale, quoted};
+use crate::cells::{Cells, Evidence, Locale, number_mark, quoted};
 use crate::text::parse_integer;
 
 /// The start of a file that [`sniff`] is shown first. Its verdict depends on how much it sees, so this is fixed.
 pub const SAMPLE_BYTES: usize = 64 << 10;
 const SAMPLE_RECORDS: usize = 200;
 const MAX_TITLES: usize = 30;
-const MAX_COLUMNS: usize = 20_000;
+pub const MAX_COLUMNS: usize = 20_000;
 
 /// What is known without looking.
 #[derive(Clone, Debug, Default)]
@@ -38,8 +38,12 @@ pub struct Layout {
     pub skipped_lines: u64,
     /// Lines above the header that are not blank, by number, each with its start in quotes.
     pub titles: Vec<(u64, String)>,
-    /// Whether numbers plainly have a comma for their decimal mark.
-    pub decimal_comma: bool,
+    /// The columns up to the last that has a name or a value. The rest most likely come of
+    /// delimiters at the ends of lines.
+    pub named: usize,
+    /// The decimal mark, if the numbers show it, and for each column whether its digits are in groups.
+    pub mark: Option<u8>,
+    pub grouped: Vec<bool>,
 }
 
 /// `None` asks for a longer sample: this one has fewer than `least_rows` records, and is not the `whole` file.
@@ -202,7 +206,9 @@ impl<'a> Sample<'a> {
             skipped_bytes: offset,
             skipped_lines: count_lines(&sample[..offset]),
             titles: Vec::new(),
-            decimal_comma: false,
+            named: 0,
+            mark: None,
+            grouped: Vec::new(),
         };
         let Some(top) = self.rows.get(self.titles).cloned() else { return Ok(layout) };
         if top.len() > MAX_COLUMNS {
@@ -216,7 +222,10 @@ impl<'a> Sample<'a> {
         layout.header = self.is_header(&profiles);
         let names = profiles.iter().map(|profile| if layout.header { profile.name.trim_ascii() } else { b"" });
         layout.names = distinct_names(names);
-        layout.decimal_comma = self.dialect.delimiter == b';' && self.has_decimal_comma(&profiles);
+        let is_named =
+            |profile: &Profile| !profile.name.trim_ascii().is_empty() || profile.below != Evidence::default();
+        layout.named = profiles.iter().rposition(is_named).map_or(profiles.len(), |last| last + 1);
+        (layout.mark, layout.grouped) = self.number_style(&profiles, layout.header);
 
         let position = |field: usize| (offset + self.records.start(field)).min(sample.len());
         for title in (0..self.titles).filter(|&row| self.filled(row) > 0).map(|row| &self.rows[row]) {
@@ -228,26 +237,61 @@ impl<'a> Sample<'a> {
         Ok(layout)
     }
 
-    /// Whether some column has numbers like `3,50`, whose comma cannot part thousands, and none has one like `3.50`.
-    fn has_decimal_comma(&self, profiles: &[Profile]) -> bool {
-        let (mut commas, mut points) = (false, false);
-        for row in self.rows[self.titles + 1..].iter().filter(|row| row.len() == profiles.len()) {
-            for (field, profile) in row.clone().zip(profiles).filter(|(_, profile)| profile.below.is_typed()) {
-                let mut signs = self.records.raw(field).split(|byte| b",.".contains(byte));
-                let (Some(whole), Some(fraction), None) = (signs.next(), signs.next(), signs.next()) else { continue };
-                let places = fraction.iter().take_while(|byte| byte.is_ascii_digit()).count();
-                match self.records.raw(field)[whole.len()] {
-                    b',' => commas |= profile.below.doubt() == Some(Doubt::Mark) && places != 3,
-                    _ => points |= !whole.contains(&b':'),
+    /// The mark is known from numbers like `1.234,5`, or where commas do not part fields from ones like `3,50`, whose comma
+    /// cannot part thousands. Numbers that show the other mark leave it in doubt.
+    fn number_style(&mut self, profiles: &[Profile], has_header: bool) -> (Option<u8>, Vec<bool>) {
+        let rows = self.rows[self.titles + usize::from(has_header)..].iter().filter(|row| row.len() == profiles.len());
+        let rows: Vec<u32> = rows.map(|row| row.start as u32).collect();
+        let (mut commas, mut points, mut has_groups) = (false, false, false);
+        let mut numeric = vec![false; profiles.len()];
+        for (column, is_numeric) in numeric.iter_mut().enumerate() {
+            self.records.gather(&rows, column, column + 1 == profiles.len());
+            let cells = &self.records.cells;
+            let observe = |mark, grouping| {
+                cells.observe(Evidence::default(), &Locale { mark, grouping, ..self.hints.locale.clone() })
+            };
+            if ![b'.', b','].into_iter().any(|mark| observe(mark, true).is_number()) {
+                continue;
+            }
+            *is_numeric = true;
+            for cell in (0..rows.len()).map(|row| cells.get(row).trim_ascii()) {
+                let places = |mark: u8| {
+                    let mut parts = cell.split(|&byte| byte == mark).skip(1);
+                    let fraction = parts.next().filter(|_| parts.next().is_none());
+                    fraction.map(|fraction| fraction.iter().take_while(|byte| byte.is_ascii_digit()).count())
+                };
+                match number_mark(cell) {
+                    Some(b',') => (commas, has_groups) = (true, true),
+                    Some(_) => (points, has_groups) = (true, true),
+                    None => {
+                        commas |= self.dialect.delimiter != b',' && places(b',').is_some_and(|places| places != 3);
+                        points |= places(b'.').is_some_and(|places| places != 3);
+                    }
                 }
             }
         }
-        commas && !points
+        let mark = match (commas, points) {
+            (true, false) => b',',
+            (false, true) if has_groups => b'.',
+            _ => return (None, Vec::new()),
+        };
+        // Digits that are only ever apart, such as those of a phone number, stay text.
+        let plain = Locale { mark, ..self.hints.locale.clone() };
+        let is_grouped = |(column, is_numeric): (usize, bool)| {
+            self.records.gather(&rows, column, column + 1 == profiles.len());
+            let cells = &self.records.cells;
+            let has_mark = |row: usize| cells.get(row).iter().any(|byte| b",.".contains(byte));
+            let reads =
+                |grouping| cells.observe(Evidence::default(), &Locale { grouping, ..plain.clone() }).is_number();
+            // A `1.234` among numbers like `3,50` could still be a fraction, unless the file has groups elsewhere.
+            is_numeric && has_groups && reads(true) && !reads(false) && (0..rows.len()).any(has_mark)
+        };
+        (Some(mark), numeric.into_iter().enumerate().map(is_grouped).collect())
     }
 }
 
 /// A blank name becomes `column3`, by its position from 0, and a repeated one `name_1`.
-fn distinct_names<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
+pub fn distinct_names<'a>(names: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
     let written: Vec<String> = names.map(|name| String::from_utf8_lossy(name).into_owned()).collect();
     let reserved: HashSet<String> = written.iter().map(|name| name.to_ascii_lowercase()).collect();
     let mut uses: HashMap<String, usize> = HashMap::new();

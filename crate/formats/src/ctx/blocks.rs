@@ -3,23 +3,25 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use quern_store::file::Meter;
 use quern_store::{Result, Type};
 
 use super::values::{Shapes, Values};
-use super::{Chain, Header, MAX_BLOCK_BYTES, Table, damaged};
+use super::{Header, MAX_BLOCK_BYTES, damaged};
 use crate::any::Any;
-use crate::tagged::{Stop, modified_utf8};
+use crate::tagged::{Input, Stop, modified_utf8};
 use crate::untyped::ColumnBuilder;
 
 pub type Column = (ArrayRef, Type);
 
-/// The bytes of one block, which any thread can decode.
-pub struct Frame {
-    bytes: Vec<u8>,
-    /// Set if they are compressed.
-    plain_length: Option<usize>,
-    is_typed: bool,
-    shapes: Arc<Shapes>,
+/// The frames of some neighbouring blocks, which any thread can decode.
+pub(super) struct Frames {
+    pub bytes: Vec<u8>,
+    /// The rows of each.
+    pub rows: Vec<usize>,
+    pub is_packed: bool,
+    pub is_typed: bool,
+    pub shapes: Arc<Shapes>,
 }
 
 /// What has happened to a table since its blocks were written.
@@ -123,50 +125,48 @@ fn add_typed(values: &mut Values, rows: usize, shared: &[u8], column: &mut Build
     }
 }
 
-impl Frame {
-    /// `shared` is the column's dictionary.
-    pub fn column(self, rows: usize, shared: &[u8]) -> Result<Column> {
-        let mut column = Builder::new(rows);
-        let unpacked = self.plain_length.map(|length| lz4_flex::block::decompress(&self.bytes, length)).transpose();
-        let added = unpacked.map_err(|_| Stop::Bad("it does not decompress")).and_then(|unpacked| {
-            let values = &mut Values::new(unpacked.as_deref().unwrap_or(&self.bytes), &self.shapes);
+impl Frames {
+    fn each<T>(&self, mut decode: impl FnMut(&mut Values, usize) -> Result<T, Stop>) -> Result<Vec<T>> {
+        let mut input = Input::new(&self.bytes);
+        let block = |&rows: &usize| {
+            let plain = input.number(4)? as usize;
+            let packed = if self.is_packed { input.number(4)? as usize } else { 0 };
+            if packed == 0 {
+                return decode(&mut Values::new(input.take(plain)?, &self.shapes), rows);
+            } else if plain > packed.saturating_mul(255).min(MAX_BLOCK_BYTES) {
+                return Err(Stop::Bad("its length is impossible"));
+            }
+            let bytes = lz4_flex::block::decompress(input.take(packed)?, plain);
+            decode(&mut Values::new(&bytes.map_err(|_| Stop::Bad("it does not decompress"))?, &self.shapes), rows)
+        };
+        self.rows.iter().map(block).collect::<Result<_, _>>().map_err(|stop| damaged("a block", stop))
+    }
+
+    /// Each block's values. `shared` is the column's dictionary.
+    pub fn column(&self, shared: &[u8]) -> Result<Vec<Column>> {
+        finish_all(self.each(|values, rows| {
+            let mut column = Builder::new(rows);
             match self.is_typed && rows > 0 {
                 true => add_typed(values, rows, shared, &mut column),
                 false => values.run(rows, |value, repeats| column.push(value, repeats)),
             }
-        });
-        added.map_err(|stop| damaged("a block", stop)).and_then(|()| column.0.finish())
+            .map(|()| column)
+        })?)
     }
 
-    /// The first `width` values of each row, after its own number.
-    pub fn rows(self, rows: usize, width: usize) -> Result<Vec<Column>> {
-        let (values, mut columns): (_, Vec<_>) =
-            (&mut Values::new(&self.bytes, &self.shapes), (0..width).map(|_| Builder::new(rows)).collect());
-        let added = (0..rows).try_for_each(|_| values.integer().and_then(|_| add_row(values, &mut columns)));
-        added.map_err(|stop| damaged("a block", stop)).and_then(|()| finish_all(columns))
+    /// For each block, the `width` values that each row has after its own number.
+    pub fn rows(&self, width: usize) -> Result<Vec<Vec<Column>>> {
+        let blocks = self.each(|values, rows| {
+            let mut columns: Vec<_> = (0..width).map(|_| Builder::new(rows)).collect();
+            (0..rows).try_for_each(|_| values.integer().and_then(|_| add_row(values, &mut columns))).map(|()| columns)
+        });
+        blocks?.into_iter().map(finish_all).collect()
     }
 }
 
 impl Header {
-    /// The next frame of a chain. Rows are never compressed.
-    pub async fn frame(&self, chain: &mut Chain, is_by_row: bool) -> Result<Frame> {
-        let plain = chain.length().await?;
-        let packed = if self.is_packed && !is_by_row { chain.length().await? } else { 0 };
-        if packed > 0 && plain > (255 * packed).min(MAX_BLOCK_BYTES as u64) {
-            return Err(damaged("a block", Stop::Bad("its length is impossible")));
-        }
-        let bytes = chain.take(if packed > 0 { packed } else { plain }).await?;
-        Ok(Frame {
-            bytes,
-            plain_length: (packed > 0).then_some(plain as usize),
-            is_typed: self.is_typed,
-            shapes: self.shapes.clone(),
-        })
-    }
-
-    /// `width` counts the columns that an attached table has from its parent too.
-    pub async fn changes(&self, table: &Table, width: usize) -> Result<Changes> {
-        let bytes = self.pages.whole(table.changes).await?;
+    pub async fn changes(&self, number: usize, meter: &Meter) -> Result<Changes> {
+        let (bytes, width) = (self.pages.whole(self.tables[number].changes, meter).await?, self.names(number).len());
         let (values, mut removed) = (&mut Values::new(&bytes, &self.shapes), Vec::new());
         let mut added: Vec<Builder> = (0..width).map(|_| Builder::new(0)).collect();
         let count = if bytes.is_empty() { Ok(0) } else { values.input.count() };
@@ -182,6 +182,7 @@ impl Header {
             .and_then(|count| (0..count).try_for_each(|_| change()))
             .map_err(|stop| damaged("its list of changes", stop))?;
         removed.sort_unstable();
+        removed.dedup();
         Ok(Changes { removed, added: finish_all(added)? })
     }
 }

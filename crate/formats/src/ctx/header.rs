@@ -3,16 +3,19 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use quern_store::file::Meter;
 use quern_store::storage::ReadAt;
-use quern_store::{Result, bail};
+use quern_store::{Error, Result, bail};
 
 use super::values::{Shapes, Values};
-use super::{Link, MAX_BLOCK_ROWS, Pages, damaged};
+use super::{Link, Pages, damaged};
 use crate::tagged::{Input, Stop};
 
 const LAST_FILE_VERSION: u8 = 4;
 const LAST_TABLE_VERSION: u8 = 5;
 const FIXED_BYTES: usize = 71;
+/// Nearly every header ends within this, while its page may have a megabyte.
+const FRONT_BYTES: usize = 32 << 10;
 
 pub struct Header {
     pub pages: Pages,
@@ -30,17 +33,26 @@ pub struct Table {
     pub columns: Vec<String>,
     /// The places of the columns that its rows are in order of.
     pub order: Vec<usize>,
-    pub storage: Storage,
-    blocks: u64,
-    rows: u64,
-    directory: Link,
+    /// esProc clears this when an append breaks the order.
+    pub is_in_order: bool,
+    pub(super) storage: Storage,
+    pub(super) blocks: u64,
+    pub(super) rows: u64,
+    pub(super) directory: Link,
     pub(super) changes: Link,
 }
 
-/// A column's frames, and the dictionary that they share.
-type Stored = (Link, Arc<[u8]>);
+#[derive(Default)]
+pub(super) struct Stored {
+    pub frames: Link,
+    pub index: Link,
+    /// Whether the index has each block's bounds, and whether all values are known to be of one kind.
+    pub has_bounds: bool,
+    pub is_uniform: bool,
+    pub dictionary: Arc<[u8]>,
+}
 
-pub enum Storage {
+pub(super) enum Storage {
     Rows(Link),
     /// In an attached table, the last holds the numbers of the parents.
     Columns(Vec<Stored>),
@@ -49,6 +61,12 @@ pub enum Storage {
 impl Default for Storage {
     fn default() -> Storage {
         Storage::Columns(Vec::new())
+    }
+}
+
+impl Table {
+    pub fn is_by_row(&self) -> bool {
+        matches!(self.storage, Storage::Rows(_))
     }
 }
 
@@ -66,10 +84,12 @@ impl Parser<'_> {
     /// Its name, whether it is a sort column, and where its values are.
     fn column(&mut self, version: u8) -> Result<(String, bool, Stored), Stop> {
         let (name, is_sorted, _) = (self.values.name()?, self.values.flag()?, self.values.integer()?);
-        let (frames, _, _) = (self.link()?, self.link()?, self.values.input.take((version >= 1).into())?);
-        let dictionary = if version >= 4 { self.values.value()? } else { Vec::new() };
-        (0..if version >= 5 { 2 } else { 0 }).try_for_each(|_| self.values.integer().map(drop))?;
-        Ok((name.unwrap_or_default(), is_sorted, (frames, dictionary.into())))
+        let (frames, index, _) = (self.link()?, self.link()?, self.values.input.take((version >= 1).into())?);
+        let dictionary = if version >= 4 { self.values.value()? } else { Vec::new() }.into();
+        let kind = if version >= 5 { self.values.integer().and_then(|_| self.values.integer())? } else { 0 };
+        let is_uniform = is_sorted || matches!(kind, 0x10..=0x28 | 0x50 | 0x51);
+        let stored = Stored { frames, index, has_bounds: is_sorted || version >= 4, is_uniform, dictionary };
+        Ok((name.unwrap_or_default(), is_sorted, stored))
     }
 
     /// Also gives the number of tables that are attached to it, whose descriptors follow.
@@ -101,9 +121,9 @@ impl Parser<'_> {
         }
         // The last key, and whether keys are unique and in order.
         self.values.input.count().and_then(|count| self.values.run(count, |_, _| Ok(())))?;
-        self.values.input.take(2)?;
+        table.is_in_order = self.values.input.take(2)?[1] != 0;
         if !self.is_by_row && !self.values.flag()? {
-            stored.push(self.column(version)?.2);
+            stored.push(Stored { has_bounds: false, ..self.column(version)?.2 });
         }
         table.storage = frames.map_or(Storage::Columns(stored), Storage::Rows);
         // Indexes, pre-aggregations and the rule for segments are derived or of no use here.
@@ -118,13 +138,11 @@ impl Parser<'_> {
 }
 
 impl Header {
-    pub async fn read(file: Rc<dyn ReadAt>) -> Result<Header> {
-        let in_header = |stop| damaged("its header", stop);
-        let fixed = file.read_up_to(0, FIXED_BYTES).await?;
-        let mut input = Input::new(&fixed);
-        let mut start = || Ok((input.take(7)?[6], input.number(4)?, Link::parse(&mut input)?, input.take(42)?));
-        let (kind, size, link, flags) = start().map_err(in_header)?;
-        let file_version = flags[0];
+    pub async fn read(file: Rc<dyn ReadAt>, meter: &Meter) -> Result<Header> {
+        let mut front = file.read_up_to(0, FRONT_BYTES).await?;
+        let mut input = Input::new(&front);
+        let mut start = || Ok((input.take(7).and(input.number(4))?, Link::parse(&mut input)?, input.take(42)?[0]));
+        let (size, link, file_version) = start().map_err(in_header)?;
         if file_version > LAST_FILE_VERSION {
             bail!(
                 Unsupported,
@@ -134,8 +152,16 @@ impl Header {
             return Err(in_header(Stop::Bad("its pages are too small")));
         }
         let pages = Pages { length: file.length().await?, file, size };
-        let bytes = pages.whole(link).await?;
-        let mut values = Values::new(bytes.get(FIXED_BYTES..).unwrap_or_default(), &[]);
+        front.truncate(size as usize - 5);
+        match Header::parse(&front, pages.clone()) {
+            Ok(header) => Ok(header),
+            Err(_) => Header::parse(&pages.whole(link, meter).await?, pages),
+        }
+    }
+
+    fn parse(bytes: &[u8], pages: Pages) -> Result<Header> {
+        let (fixed, rest) = bytes.split_at_checked(FIXED_BYTES).ok_or_else(|| in_header(Stop::Short))?;
+        let (mut values, file_version) = (Values::new(rest, &[]), fixed[29]);
         let texts = (0..[0, 2, 3][usize::from(file_version.min(2))]).map(|_| values.name());
         if texts.collect::<Result<Vec<_>, _>>().map_err(in_header)?.iter().take(2).any(Option::is_some) {
             bail!(Unsupported, "the composite table has a password; save it without one");
@@ -143,30 +169,32 @@ impl Header {
         let shapes =
             values.input.count().and_then(|count| (0..count).map(|_| values.names()).collect::<Result<Arc<_>, _>>());
         let shapes: Arc<Shapes> = shapes.map_err(in_header)?;
-        let rest = &bytes[FIXED_BYTES + values.input.position()..];
-        let mut parser = Parser { values: Values::new(rest, &shapes), file_version, is_by_row: kind == b'r' };
+        let rest = &rest[values.input.position()..];
+        let mut parser = Parser { values: Values::new(rest, &shapes), file_version, is_by_row: fixed[6] == b'r' };
         let (base, attached) = parser.table().map_err(in_header)?;
         let attached = (0..attached).map(|_| parser.table().map(|(table, _)| table));
         let tables = [Ok(base)].into_iter().chain(attached).collect::<Result<_, _>>().map_err(in_header)?;
-        Ok(Header { pages, tables, shapes, is_packed: flags[1] == 0, is_typed: file_version >= 4 })
+        Ok(Header { pages, tables, shapes, is_packed: fixed[30] == 0, is_typed: file_version >= 4 })
     }
 
-    /// The number of rows in each block of a table.
-    pub async fn blocks(&self, table: &Table) -> Result<Vec<usize>> {
-        let bytes = self.pages.whole(table.directory).await?;
-        let mut input = Input::new(&bytes);
-        let entry = |_| {
-            let rows = input.number(4)? as usize;
-            if let Storage::Rows(_) = table.storage {
-                input.take(5)?;
-                (0..2 * table.order.len()).try_for_each(|_| input.skip(0))?;
-            }
-            if rows > MAX_BLOCK_ROWS { Err(Stop::Bad("a block has over 4,194,304 rows")) } else { Ok(rows) }
-        };
-        let counts = (0..table.blocks).map(entry).collect::<Result<Vec<_>, _>>().and_then(|counts| {
-            let is_whole = counts.iter().map(|&rows| rows as u64).sum::<u64>() == table.rows;
-            is_whole.then_some(counts).ok_or(Stop::Bad("its blocks do not add up to its rows"))
-        });
-        counts.map_err(|stop| damaged("its list of blocks", stop))
+    /// The columns of the base table that the table with that number begins with.
+    pub fn inherited(&self, number: usize) -> &[usize] {
+        if number > 0 { &self.tables[0].order } else { &[] }
     }
+
+    /// All of a table's columns.
+    pub fn names(&self, number: usize) -> Vec<String> {
+        let inherited = self.inherited(number).iter().map(|&key| &self.tables[0].columns[key]);
+        inherited.chain(&self.tables[number].columns).cloned().collect()
+    }
+
+    /// The places among those of the columns that the rows are in order of.
+    pub fn order(&self, number: usize) -> Vec<usize> {
+        let inherited = self.inherited(number).len();
+        (0..inherited).chain(self.tables[number].order.iter().map(|own| inherited + own)).collect()
+    }
+}
+
+fn in_header(stop: Stop) -> Error {
+    damaged("its header", stop)
 }

@@ -4,12 +4,15 @@
 
 mod blocks;
 mod chain;
+mod file;
 mod header;
+mod index;
 mod values;
 
-pub use blocks::{Changes, Column, Frame};
-pub use chain::{Chain, Link, Pages};
-pub use header::{Header, Storage, Table};
+pub use blocks::{Changes, Column};
+pub use chain::{Link, Pages};
+pub use file::{Composite, Decode};
+pub use header::{Header, Table};
 use quern_store::{Error, error};
 
 use crate::tagged::Stop;

@@ -2,7 +2,7 @@
 
 use super::MAX_BLOCK_BYTES;
 use crate::any::{Any, MAX_DEPTH};
-use crate::tagged::{Input, Stop, modified_utf8};
+use crate::tagged::{Input, SIZES, Stop, modified_utf8, scalar};
 use crate::zone::Zone;
 
 /// The field names of nested records, by number.
@@ -58,7 +58,7 @@ impl<'a> Values<'a> {
         mut count: usize,
         mut visit: impl FnMut(&Any, usize) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let mut bytes = Vec::new();
+        let (mut bytes, zone) = (Vec::new(), Zone::default());
         while count > 0 {
             let repeats = match self.input.peek()? {
                 0x70..=0x77 => usize::from(self.byte()? & 7) + 2,
@@ -66,6 +66,14 @@ impl<'a> Values<'a> {
                 _ => 1,
             };
             count = count.checked_sub(repeats).ok_or(Stop::Bad("a value is repeated too often"))?;
+            let Input { bytes: all, at } = self.input;
+            if let Some(&[tag, ref next @ ..]) = all.get(at..).and_then(<[u8]>::first_chunk::<9>)
+                && let Some(value) = scalar(tag, u64::from_be_bytes(*next), &zone)
+            {
+                self.input.at += usize::from(SIZES[usize::from(tag)]);
+                visit(&value, repeats)?;
+                continue;
+            }
             bytes.clear();
             self.append(&mut bytes, 0)?;
             visit(&Any::decode(&bytes).map_err(|_| Stop::Bad("a value nests too deep"))?, repeats)?;

@@ -146,14 +146,7 @@ async fn move_file(call: &Invocation<'_>) -> Result<Val> {
         bail!(Exists, "there is already a file {to}; @y replaces another");
     }
     let _turns = (runtime.writing(from.as_str()).await?, runtime.writing(to.as_str()).await?);
-    if database.is_stored(from.as_str()) || database.is_stored(to.as_str()) {
-        database.remove_file(&to).await?;
-    }
-    if database.is_stored(from.as_str()) {
-        database.rename_table(from.as_str(), to.as_str(), &runtime.call).await
-    } else {
-        database.move_file(from, &to).await
-    }?;
+    database.move_over(from, &to, &runtime.call).await?;
     Ok(Val::Bool(true))
 }
 

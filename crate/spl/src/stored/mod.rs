@@ -74,7 +74,7 @@ impl Composite {
         runtime.database.refresh().await?;
         for path in table.paths.iter().filter(|path| !runtime.database.is_listed(path.as_str())) {
             let source = File { path: path.clone(), charset: None, zones: None }.bytes(runtime).await?;
-            if !matches!(detect(&source.read_up_to(0, 16).await?), Some(Format::Qtx | Format::Ctx)) {
+            if !matches!(detect(&source.read_up_to(0, 16).await?), Some(Format::Qtx | Format::Ctx | Format::Parquet)) {
                 bail!(Format, "{path} is no composite table; read a text file or a bin file with import() or cursor()");
             }
         }

@@ -10,7 +10,7 @@ use quern_store::Result;
 use crate::disk::Disk;
 use crate::session::Session;
 
-const STEPS: [&str; 21] = [
+const STEPS: [&str; 23] = [
     "create table a (k int primary key, v text, w int)",
     "insert into a values (1, 'one', 1), (5, 'five', 5), (9, 'nine', 9)",
     "create index by_v on a (v)",
@@ -31,6 +31,8 @@ const STEPS: [&str; 21] = [
     "create or replace table a as select 1 as only_one",
     "alter table a rename to b",
     "drop table z",
+    "create table c as select 3 as other",
+    "move c over b",
     "insert into b values (2)",
 ];
 
@@ -41,6 +43,9 @@ fn open(disk: &Rc<Disk>) -> Result<Session> {
 fn perform(session: &Session, step: &str) -> Result<()> {
     match step.strip_prefix("compact ") {
         Some(table) => session.compact(table),
+        None if let Some((from, to)) = step.strip_prefix("move ").and_then(|names| names.split_once(" over ")) => {
+            session.move_over(from, to)
+        }
         None => session.rows(step, &Params::None).map(drop),
     }
 }

@@ -47,8 +47,14 @@ impl Session {
         std::iter::from_fn(|| block_on(pieces.next()).unwrap()).flatten().collect()
     }
 
+    pub fn move_over(&self, from: &str, to: &str) -> Result<()> {
+        let path = quern_engine::catalog::Path::new;
+        block_on(self.0.move_over(&path(from)?, &path(to)?, &call(Switches::default())))
+    }
+
     pub fn attach(&self, name: &str, bytes: Vec<u8>) {
-        block_on(self.0.attach(name, name, Rc::new(bytes), &call(Switches::default()))).unwrap();
+        let options = quern_engine::import::ImportOptions { source: Some(name.into()), ..Default::default() };
+        block_on(self.0.attach(name, Rc::new(bytes), options, &call(Switches::default()))).unwrap();
     }
 
     /// Every table's name, columns, indexes and rows.

@@ -1,16 +1,19 @@
 //! Encodes one column of a chunk, in steps short enough for the coordinator to take one between messages.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::BooleanBuffer;
 
 use super::pieces::{PageWriter, Pieces};
 use super::text_encoder::TextEncoder;
-use super::{CODES, Summary};
+use super::{CODES, Summary, Values};
 use crate::encoding::dictionary::Interner;
 use crate::encoding::{Domain, bit_width, codes, fit, pad, sample_rows};
 use crate::selection::STRIPE_ROWS;
-use crate::strings::StringsBuilder;
+use crate::strings::{Strings, StringsBuilder};
 use crate::{Physical, Result, Writer};
 
 /// The text that one step puts into a dictionary.
@@ -22,6 +25,8 @@ pub enum Purpose {
     Scans,
     /// A key or an index: the header stays small, and little is decoded for one value.
     Lookups,
+    /// It stands for a column of another format, and is never stored. Nothing is done only to make it smaller.
+    Passing,
     /// The records of the row layout, which are kept as they are in short pages.
     Records,
 }
@@ -58,6 +63,25 @@ impl ColumnEncoder {
     pub fn new(arrays: Vec<ArrayRef>, purpose: Purpose) -> Option<ColumnEncoder> {
         let physical = Physical::of(arrays.iter().find(|array| array.null_count() < array.len())?);
         Some(ColumnEncoder { physical, purpose, pieces: Pieces::new(arrays), stage: Stage::Start })
+    }
+
+    /// With [`Purpose::Passing`]. A dictionary is kept, so that no row's string is hashed.
+    pub(super) fn passing(values: Values) -> Option<ColumnEncoder> {
+        let (dictionary, codes, nulls) = match values {
+            Values::Plain(arrays) => return ColumnEncoder::new(arrays, Purpose::Passing),
+            Values::Coded { dictionary, codes, nulls } => (dictionary, codes, nulls),
+        };
+        // Once there are codes, the pieces are asked only which rows are null.
+        let rows = BooleanArray::new(BooleanBuffer::new_unset(codes.len()), nulls);
+        let encoder = ColumnEncoder::new(vec![Arc::new(rows)], Purpose::Passing)?;
+        let (mut interner, strings) = (Interner::default(), Strings::of(&dictionary));
+        let ids: Vec<u32> = strings.spans().map(|(start, length)| interner.id(strings.data, start, length)).collect();
+        let ids = codes.iter().map(|&code| ids[code as usize].into()).collect();
+        Some(ColumnEncoder {
+            physical: Physical::of(&dictionary),
+            stage: Stage::Interning { interner, ids },
+            ..encoder
+        })
     }
 
     /// Does some of the work, and returns the column after the last of it.
@@ -111,7 +135,8 @@ impl ColumnEncoder {
             }
         }
         self.pieces.fill_nulls(&mut words);
-        Ok(Stage::Packing { domain: fit::numbers(self.physical, &mut words), codes: words })
+        let domain = fit::numbers(self.physical, &mut words, self.purpose != Purpose::Passing);
+        Ok(Stage::Packing { domain, codes: words })
     }
 
     fn spell_out_wide(&mut self) -> Result<Stage> {
@@ -157,7 +182,7 @@ impl ColumnEncoder {
             }));
         }
         let (distinct, most_bytes) =
-            (interner.strings(), if self.purpose == Purpose::Scans { 16 << 20 } else { 64 << 10 });
+            (interner.strings(), if self.purpose == Purpose::Lookups { 64 << 10 } else { 16 << 20 });
         if distinct.count() > self.most_distinct() || distinct.bytes().len() > most_bytes {
             return self.as_strings();
         }

@@ -7,12 +7,14 @@ mod reader;
 mod records;
 mod summary;
 mod text_encoder;
+mod values;
 
 pub use encoder::{ColumnEncoder, EncodedColumn, Purpose};
 pub use pages::Pages;
 pub use reader::{Column, Decoded, Verdict};
 pub use records::{EncodedRecords, RecordEncoder};
 pub use summary::Summary;
+pub use values::Values;
 
 /// The first number of a header.
 const CODES: u64 = 0;

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use arrow_buffer::Buffer;
 
 use super::pages::{PageEntry, Pages};
-use super::{CODES, STRINGS, STRINGS_WITH_SYMBOLS, Summary, records};
+use super::{CODES, ColumnEncoder, STRINGS, STRINGS_WITH_SYMBOLS, Summary, Values, records};
 use crate::encoding::codes::{self, CodePage};
 use crate::encoding::domain::{Codes, Line, Mapping};
 use crate::encoding::text::{Symbols, TextPage};
@@ -71,6 +72,23 @@ impl Column {
             _ => bail!(Corrupt, "a column's encoding does not fit its type"),
         };
         Ok(Column { physical, content, pages: Arc::new(pages) })
+    }
+
+    /// Encodes the values of another format, with all pages loaded. There is at least one.
+    pub fn of_values(values: Values, physical: Physical) -> Result<Column> {
+        let rows = values.rows();
+        let Some(mut encoder) = ColumnEncoder::passing(values) else { return Ok(Column::of_nulls(physical, rows)) };
+        let encoded = loop {
+            if let Some(encoded) = encoder.step()? {
+                break encoded;
+            }
+        };
+        let column = Column::parse(&Buffer::from(&encoded.header[..]), physical, rows, 0..encoded.pages.len() as u64)?;
+        let bytes = Buffer::from(&encoded.pages[..]);
+        for (page, extent) in (0..column.pages.count()).map(|page| (page, column.pages.extent(page))) {
+            column.pages.set(page, bytes.slice_with_length(extent.offset as usize, extent.bytes as usize));
+        }
+        Ok(column)
     }
 
     /// A column that the chunk does not store.

@@ -21,6 +21,18 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Bounds that rule out no value.
+    pub fn open(physical: Physical, nulls: u64) -> Summary {
+        let min = match physical {
+            Physical::Bool => Value::Bool(false),
+            Physical::Int => Value::Int(i64::MIN),
+            Physical::Float => Value::Float(f64::NEG_INFINITY),
+            Physical::Wide => Value::Wide(i128::MIN),
+            Physical::Text | Physical::Bytes => Value::Bytes(Vec::new()),
+        };
+        Summary { nulls, min, max: Value::Null }
+    }
+
     /// Bounds on strings: what they all begin with, and the least and greatest of their next eight bytes.
     pub(crate) fn of_strings(data: &[u8], spans: impl Iterator<Item = (usize, usize)> + Clone) -> Option<Summary> {
         let (start, length) = spans.clone().next()?;
@@ -85,13 +97,13 @@ impl Summary {
         Some(Summary { nulls, min: min.clone(), max: max.clone() })
     }
 
-    pub(crate) fn write(&self, out: &mut Writer) {
+    pub fn write(&self, out: &mut Writer) {
         out.number(self.nulls);
         out.value(&self.min);
         out.value(&self.max);
     }
 
-    pub(crate) fn read(input: &mut Reader) -> Result<Summary> {
+    pub fn read(input: &mut Reader) -> Result<Summary> {
         Ok(Summary { nulls: input.number()?, min: input.value()?, max: input.value()? })
     }
 }

@@ -41,7 +41,10 @@ fn choose(pieces: &Pieces) -> (Compression, usize) {
 
 impl TextEncoder {
     pub fn new(pieces: &Pieces, purpose: Purpose, mut fixed_bounds: Option<Summary>) -> TextEncoder {
-        let (compression, ratio) = if purpose == Purpose::Records { (Compression::Plain, 256) } else { choose(pieces) };
+        let (compression, ratio) = match purpose {
+            Purpose::Records | Purpose::Passing => (Compression::Plain, 256),
+            _ => choose(pieces),
+        };
         // An LZ4 page is inflated whole for one value, so its ratio counts only so far.
         let raw_bytes = match (purpose, &compression) {
             (Purpose::Records, _) => RECORD_PAGE_BYTES,

@@ -9,16 +9,16 @@ use super::domain::{Domain, Line, Mapping, POWERS_OF_TEN};
 use super::{bit_width, sample_rows};
 use crate::{Physical, double_from_key, double_key};
 
-/// `words` holds integers, or the bits of doubles, and is not empty.
-pub fn numbers(physical: Physical, words: &mut [u64]) -> Domain {
-    if physical == Physical::Float {
-        if let Some(domain) = decimals(words) {
-            return dictionary(domain, words);
+/// `words` holds integers, or the bits of doubles, and is not empty. `may_list` allows a dictionary.
+pub fn numbers(physical: Physical, words: &mut [u64], may_list: bool) -> Domain {
+    let domain = (physical == Physical::Float).then(|| decimals(words)).flatten().unwrap_or_else(|| {
+        if physical == Physical::Float {
+            words.iter_mut().for_each(|word| *word = double_key(f64::from_bits(*word)) as u64);
         }
-        words.iter_mut().for_each(|word| *word = double_key(f64::from_bits(*word)) as u64);
-    }
-    let (line, top) = along_line(words);
-    dictionary(Domain::new(physical, top, Mapping::Linear(line)), words)
+        let (line, top) = along_line(words);
+        Domain::new(physical, top, Mapping::Linear(line))
+    });
+    if may_list { dictionary(domain, words) } else { domain }
 }
 
 /// Replaces integers by their steps from the least, and returns the line and the greatest code.

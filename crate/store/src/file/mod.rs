@@ -7,6 +7,7 @@ mod copy;
 mod deletions;
 mod directory;
 mod extent;
+mod foreign;
 mod snapshot;
 mod writer;
 
@@ -15,6 +16,7 @@ pub use commit::{Commit, DATA_START, Failure};
 pub use deletions::Deleted;
 pub use directory::{Chunk, Layout, Order, Zone};
 pub use extent::{Extent, Meter, read_extents};
+pub use foreign::{ForeignChunk, ForeignTable};
 pub use snapshot::Snapshot;
 pub use writer::{FileWriter, Part};
 

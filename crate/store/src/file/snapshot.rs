@@ -20,7 +20,7 @@ use crate::{Field, Physical, Reader, Result, bail};
 pub(super) struct Source {
     pub bytes: Rc<dyn ReadAt>,
     pub cache: Rc<Cache>,
-    number: u64,
+    pub number: u64,
     /// Set while a slot may hold a commit that was reported as failed.
     pub in_doubt: Cell<bool>,
 }
@@ -48,9 +48,19 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// The file's own table, at the commit that its slots name.
-    pub async fn open(mut bytes: Rc<dyn ReadAt>, cache: Rc<Cache>, meter: &Meter) -> Result<Snapshot> {
+    pub async fn open(bytes: Rc<dyn ReadAt>, cache: Rc<Cache>, meter: &Meter) -> Result<Snapshot> {
         let front = Commit::read_front(&*bytes, meter).await?;
-        let commit = Commit::newest(&front, MAGIC)?;
+        Snapshot::open_front(&front, bytes, cache, meter).await
+    }
+
+    /// The same, given the file's first bytes: its slots and any more.
+    pub async fn open_front(
+        front: &[u8],
+        mut bytes: Rc<dyn ReadAt>,
+        cache: Rc<Cache>,
+        meter: &Meter,
+    ) -> Result<Snapshot> {
+        let commit = Commit::newest(front, MAGIC)?;
         if commit.shift > 0 {
             bytes = Rc::new(Shifted(bytes, commit.shift));
         }
@@ -203,10 +213,14 @@ impl Snapshot {
         self.source.bytes.distance()
     }
 
+    /// What the cache has of a chunk's column. There is nothing to have of one that the chunk does not store.
+    pub fn cached(&self, chunk: &Chunk, column: usize) -> Option<Option<Arc<Column>>> {
+        Some(self.source.cache.get(&(self.source.number, chunk.column(column)?.header)))
+    }
+
     /// Whether all of a chunk's column is in the cache.
     pub fn is_cached(&self, chunk: &Chunk, column: usize) -> bool {
-        let cached = |stored: &StoredColumn| self.source.cache.get(&(self.source.number, stored.header));
-        chunk.column(column).is_none_or(|stored| cached(stored).is_some_and(|column| column.pages().is_complete()))
+        self.cached(chunk, column).is_none_or(|cached| cached.is_some_and(|column| column.pages().is_complete()))
     }
 
     /// The chunks for which `wanted` holds, in order. Sections for which it does not are never read.

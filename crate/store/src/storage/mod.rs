@@ -85,6 +85,11 @@ pub trait Directory {
 pub trait ByteStream {
     /// Appends some bytes to `into`, about `wanted` if the source can choose, and returns the count: 0 at the end.
     async fn read(&mut self, into: &mut Vec<u8>, wanted: usize) -> Result<usize>;
+
+    /// All the same bytes, if they can as well be read at any offset.
+    async fn seekable(&mut self) -> Result<Option<Rc<dyn ReadAt>>> {
+        Ok(None)
+    }
 }
 
 #[async_trait(?Send)]
@@ -135,5 +140,9 @@ impl ByteStream for Onward {
         into.truncate(start + count);
         self.offset += count as u64;
         Ok(count)
+    }
+
+    async fn seekable(&mut self) -> Result<Option<Rc<dyn ReadAt>>> {
+        Ok(Some(self.file.clone()))
     }
 }

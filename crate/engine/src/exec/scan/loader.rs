@@ -17,14 +17,17 @@ use super::morsel::{ChunkCutoff, ChunkScan, Morsel, Stripe};
 use super::source::{Bounds, Source};
 use super::together::Visit;
 use crate::exec::pipeline::{Context, Stream, flatten, later};
-use crate::plan::Scan;
+use crate::expr::Expr;
 use crate::plan::rewrite::{columns_of, sorted_set};
+use crate::plan::{Plan, Scan};
 
 /// A morsel ends at this many stripes or stored bytes, which keeps it to some milliseconds.
 const MORSEL_STRIPES: usize = 16;
 const MORSEL_BYTES: u64 = 1 << 20;
 /// Reading this much in vain is cheaper than filtering first and coming back for the rest.
 const ONE_ROUND_BYTES: u64 = 384 << 10;
+/// With fewer passing rows expected in a chunk, many chunks may have none.
+const RARE_ROWS: f64 = 32.0;
 
 struct Loader {
     scan: Scan,
@@ -55,7 +58,17 @@ pub fn morsels(
         let Some((turns, common)) = context.seat.as_ref().and_then(|seat| seat.take(&scan)) else {
             let loader = Rc::new(Loader::new(scan, columns, cutoff, &context));
             let (parts, ahead) = (loader.parts().await?, loader.chunks_ahead());
-            let load = move |(chunk, rows)| loader.clone().load(chunk, rows, None);
+            let sieve = loader.sieve(parts.len()).map(Rc::new);
+            let load = move |(chunk, rows): (Rc<Chunk>, Range<usize>)| {
+                let (loader, sieve) = (loader.clone(), sieve.clone());
+                async move {
+                    let Some(sieve) = sieve else { return loader.load(chunk, rows, None).await };
+                    match Box::pin(sieve.passing(&chunk, rows.clone())).await?.1 {
+                        passing if passing.is_empty() => Ok(Vec::new()),
+                        passing => loader.load(chunk, rows, Some(passing)).await,
+                    }
+                }
+            };
             return Ok(stream::iter(parts).map(load).buffered(ahead).boxed_local());
         };
         let chunks = chunks_in_question(&scan, &context).await?;
@@ -210,6 +223,26 @@ impl Loader {
         })
     }
 
+    /// The rows of a chunk that pass the filter, and what was opened to learn that.
+    async fn passing(&self, chunk: &Chunk, rows: Range<usize>) -> Result<(Arc<ChunkScan>, Rc<[Selection]>)> {
+        let scan = Arc::new(self.open(chunk, rows).await?);
+        let stripes = self.stripes(&scan, chunk.zone.first_row, None);
+        self.read(chunk, &scan.source, &stripes, &[]).await?;
+        Ok((scan.clone(), self.filter(&scan, stripes).await?.into()))
+    }
+
+    /// A file of another format decodes whole columns. If few rows will pass, this loader of the filter's columns alone
+    /// tells which chunks need the others.
+    fn sieve(&self, chunks: usize) -> Option<Loader> {
+        let Scan { table, filter, .. } = &self.scan;
+        let has_others = self.all_columns.len() > self.filter_columns.len() && !filter.is_empty();
+        let is_rare =
+            || Plan::Scan(Scan { limit: None, ..self.scan.clone() }).estimated_rows() < RARE_ROWS * chunks as f64;
+        (table.is_foreign() && has_others && chunks > 1 && !filter.iter().any(Expr::is_volatile) && is_rare()).then(
+            || Loader::new(Scan { limit: None, reversed: false, ..self.scan.clone() }, Vec::new(), None, &self.context),
+        )
+    }
+
     /// Loads a chunk for one query of a batch. `common` has the conditions that it shares with others.
     async fn load_together(
         self: Rc<Loader>,
@@ -221,10 +254,8 @@ impl Loader {
         let mut passing =
             visit.passing.borrow().iter().find(|(known, _)| known == conditions).map(|(_, rows)| rows.clone());
         if passing.is_none() && !conditions.is_empty() {
-            let scan = Arc::new(common.open(&chunk, all.clone()).await?);
-            let stripes = common.stripes(&scan, chunk.zone.first_row, None);
-            common.read(&chunk, &scan.source, &stripes, &[]).await?;
-            let rows = passing.insert(common.filter(&scan, stripes).await?.into());
+            let (scan, rows) = common.passing(&chunk, all.clone()).await?;
+            let rows = passing.insert(rows);
             visit.passing.borrow_mut().push((conditions.clone(), Rc::clone(rows)));
             visit.held.borrow_mut().extend(scan.source.columns.iter().cloned());
         }

@@ -76,7 +76,27 @@ fn quotes_matter_only_at_the_start_of_a_field() {
 #[test]
 fn a_blank_line_is_a_row_only_with_one_column() {
     check("a\n1\n\n2\n", "a integer / 1 / ∅ / 2");
-    check("a,b\n1,2\n\n,\n", "a integer|b integer / 1|2 / ∅|∅");
+    let (contents, skipped) = read_every_way("a,b\n1,2\n\n,\n , \n,,,\n3,4", &ImportOptions::default()).unwrap();
+    assert_eq!(contents.summary(), "a integer|b integer / 1|2 / 3|4");
+    assert_eq!(skipped.iter().map(|skipped| skipped.line).collect::<Vec<_>>(), [4, 5, 6]);
+    check_with(
+        "a,b\n1,2\n\n,\n",
+        &options(|options| options.keeps_empty_rows = true),
+        "a integer|b integer / 1|2 / ∅|∅",
+    );
+}
+
+#[test]
+fn delimiters_at_the_ends_of_lines_make_no_column() {
+    for csv in ["a;b;\r\n1;x;\r\n2;;\r\n", "a,b,,\n1,x,,\n2,,,\n", "a,b\n1,x,\n2,,\n"] {
+        check(csv, "a integer|b text / 1|x / 2|∅");
+    }
+    let late = format!("a,b,,\n{}2,y,,7\n", "1,x,,\n".repeat(300));
+    let fixture = Fixture::new();
+    let names: Vec<_> =
+        fixture.import(&late, &ImportOptions::default()).unwrap().fields.into_iter().map(|field| field.name).collect();
+    assert_eq!(names, ["a", "b", "column2", "column3"]);
+    assert_eq!(fixture.contents().rows[300][3].as_deref(), Some("7"));
 }
 
 #[test]
@@ -103,14 +123,14 @@ fn a_ragged_line_is_placed_or_skipped() {
 fn other_encodings_and_formats_are_named() {
     refused(b"a,b\n1,2\n3,caf\xe9\n", Code::Format, Some(3), "encoding");
     refused(b"caf\xe9\n1\n", Code::Format, Some(1), "encoding");
+    let refused = |bytes: &[u8], code, line, words| {
+        check_error(Fixture::new().import(bytes, &ImportOptions::default()).unwrap_err(), code, line, words)
+    };
     refused(b"\xff\xfea\0\n\0", Code::Format, Some(1), "utf-16le");
     for (bytes, words) in [
         (&b"QUERNQTX\0\0"[..], "attach"),
-        (b"PAR1\x15\x04", "Parquet"),
         (b"\x1f\x8b\x08", "gzip"),
-        (b"PK\x03\x04", "xlsx"),
-        (b" [\n{\"a\": 1}]", "JSON"),
-        (b"{\"a\": 1}\n", "JSON"),
+        (b"\xd0\xcf\x11\xe0", "xls"),
         (b"<!DOCTYPE html>", "HTML"),
     ] {
         refused(bytes, Code::Unsupported, None, words);

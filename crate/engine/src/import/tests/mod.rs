@@ -82,6 +82,7 @@ impl Fixture {
                 &mut target,
                 blocks::Blocks::new(&mut Trickle { bytes, step: block_bytes + 1 }),
                 block_bytes,
+                None,
             )
             .await;
             target.finish(outcome).await.map(|(imported, _)| imported)

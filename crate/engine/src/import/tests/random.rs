@@ -4,7 +4,7 @@ use fastrand::Rng;
 use quern_formats::text::{write_date, write_double, write_time, write_timestamp};
 
 use super::*;
-use crate::export::{CsvExport, CsvExportOptions};
+use crate::export::{CsvExportOptions, csv_export};
 
 const KINDS: [&str; 8] = ["text", "integer", "double", "boolean", "date", "time", "timestamp", "decimal(38,4)"];
 
@@ -65,8 +65,8 @@ fn table(random: &mut Rng, rows: usize) -> (Contents, String) {
 
 fn export(fixture: &Fixture, options: &CsvExportOptions) -> String {
     let (fields, cursor) = fixture.scan();
-    let mut export = CsvExport::new(cursor, fields, options, call(2)).unwrap();
-    let pieces = std::iter::from_fn(|| block_on(export.next()).unwrap());
+    let mut export = csv_export(cursor, &fields, options, call(2)).unwrap();
+    let pieces = std::iter::from_fn(|| block_on(futures::TryStreamExt::try_next(&mut export)).unwrap());
     String::from_utf8(pieces.inspect(|piece| assert!(!piece.is_empty())).flatten().collect()).unwrap()
 }
 
@@ -77,13 +77,14 @@ fn tables_survive_import_and_export() {
         let rows = if seed == 0 { 30_000 } else { random.usize(1..200) };
         let (expected, csv) = table(&mut random, rows);
         let fixture = Fixture::new();
-        fixture.import_in_blocks(csv.as_bytes(), &ImportOptions::default(), random.usize(..20 * rows)).unwrap();
+        let keeping = |mode| ImportOptions { mode, keeps_empty_rows: true, ..ImportOptions::default() };
+        fixture.import_in_blocks(csv.as_bytes(), &keeping(WriteMode::Create), random.usize(..20 * rows)).unwrap();
         assert_eq!(fixture.contents(), expected, "seed {seed}");
 
         let exported = export(&fixture, &CsvExportOptions { raw: true, ..CsvExportOptions::default() });
-        fixture.import(&exported, &options(|options| options.mode = WriteMode::Replace)).unwrap();
+        fixture.import(&exported, &keeping(WriteMode::Replace)).unwrap();
         assert_eq!(fixture.contents(), expected, "seed {seed}");
-        fixture.import(&exported, &appending()).unwrap();
+        fixture.import(&exported, &keeping(WriteMode::Append)).unwrap();
         assert_eq!(fixture.contents().rows[rows..], expected.rows, "seed {seed}");
     }
 }

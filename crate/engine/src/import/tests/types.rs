@@ -112,7 +112,14 @@ fn the_order_of_day_and_month_is_never_guessed() {
 fn the_decimal_mark_is_never_guessed() {
     check("a;b\n3,50;1\n1,234;2\n", "a double|b integer / 3.5|1 / 1.234|2");
     refused("a;b\n1;1\n1,234;2\n", Code::Format, Some(3), "decimal: ','");
-    refused("a;b\n3,50;1\n1.234,5;2\n", Code::Format, Some(3), "decimal: ','");
+    check("a;b\n3,50;1.000\n1.234,5;2\n", "a double|b integer / 3.5|1000 / 1234.5|2");
+    check(
+        "a;tel\n1 234,5;612 345 678\n12 000;699 000 111\n",
+        "a double|tel text / 1234.5|612 345 678 / 12000.0|699 000 111",
+    );
+    check("a,b\n\"1,234.50\",\"2,000\"\n3.5,7\n", "a double|b integer / 1234.5|2000 / 3.5|7");
+    refused("a;b\n3,50;1.234\n", Code::Format, Some(2), "decimal: ','");
+    refused("a;b\n1.234,5;2.5\n", Code::Format, Some(2), "decimal: ','");
     refused("a,b\n\"3,50\",1\n", Code::Format, Some(2), "decimal: ','");
     column("1,2;a,b", "text: 1,2;a,b");
     column_with(
