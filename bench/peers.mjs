@@ -27,5 +27,9 @@ export async function installPeers() {
     minify: true,
     format: 'esm',
   });
-  return { '/hyparquet/': join(installed('hyparquet'), 'src'), '/duckdb/': dist, '/sqlite/': join(installed('@sqlite.org/sqlite-wasm'), 'dist') };
+  return {
+    '/hyparquet/': join(installed('hyparquet'), 'src'),
+    '/duckdb/': dist,
+    '/sqlite/': join(installed('@sqlite.org/sqlite-wasm'), 'dist'),
+  };
 }

@@ -5,7 +5,16 @@
 //   --only threads
 
 import { createHash } from 'node:crypto';
-import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { isolateWaits } from './isolate-waits.mjs';
@@ -18,7 +27,12 @@ if (only && !VARIANTS.includes(only)) fail(`--only takes ${VARIANTS.join(' or ')
 
 const DIST = join(ROOT, 'dist');
 /** The ends of the names of each variant's files in dist/, and where they are made. */
-const MODULES = { '.wasm': 'engine_bg.wasm', '-files.wasm': 'files.wasm', '-spl.wasm': 'spl.wasm' };
+const MODULES = {
+  '.wasm': 'engine_bg.wasm',
+  '-files.wasm': 'files.wasm',
+  '-analytics.wasm': 'analytics.wasm',
+  '-spl.wasm': 'spl.wasm',
+};
 const WASM = 'wasm32-unknown-unknown';
 const generated = (variant, file = '') => join(ROOT, 'web/generated', variant, file);
 
@@ -64,7 +78,9 @@ async function buildEngine(variant, tools) {
 /** One build serves both engines. What is made of it is kept by its hash, since it seldom changes. */
 async function buildCodecs(tools) {
   const env = { ...tools, ...cargoEnvironment('codecs') };
-  await runBeside('cargo', ['build', '--locked', '-p', 'quern-codecs', '--target', WASM, '--profile', 'codecs'], { env });
+  await runBeside('cargo', ['build', '--locked', '-p', 'quern-codecs', '--target', WASM, '--profile', 'codecs'], {
+    env,
+  });
   const compiled = readFileSync(join(env.CARGO_TARGET_DIR, WASM, 'codecs/quern_codecs.wasm'));
   const folder = join(env.CARGO_TARGET_DIR, 'finished');
   const finished = join(folder, `${createHash('sha256').update(compiled).digest('hex')}${quick ? '-quick' : ''}.wasm`);

@@ -11,8 +11,12 @@ run('cargo', ['fmt', '--all', '--check'], { env });
 runPackage('biome', ['ci', '--error-on-warnings']);
 run('cargo', ['clippy', ...strictly], { env });
 // This also lints the other crates' SIMD code, which native builds leave out.
-run('cargo', ['clippy', '-p', 'quern-wasm', '-p', 'quern-codecs', '-p', 'zstd', '--target', 'wasm32-unknown-unknown', ...strictly], {
-  env: { ...env, CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS: '-Ctarget-feature=+simd128' },
-});
+run(
+  'cargo',
+  ['clippy', '-p', 'quern-wasm', '-p', 'quern-codecs', '-p', 'zstd', '--target', 'wasm32-unknown-unknown', ...strictly],
+  {
+    env: { ...env, CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS: '-Ctarget-feature=+simd128' },
+  },
+);
 run(process.execPath, ['scripts/build.mjs', ...process.argv.slice(2)]);
 runPackage('tsc', ['--noEmit']);

@@ -33,7 +33,7 @@ function testPackage() {
   run(process.execPath, ['--test', '--test-reporter=spec', '--test-timeout=300000', ...files.sort()]);
 }
 
-run('cargo', ['test', '--locked', ], { env: tools });
+run('cargo', ['test', '--locked'], { env: tools });
 testInWorker();
 run(process.execPath, ['scripts/build.mjs', ...process.argv.slice(2)]);
 testPackage();

@@ -27,7 +27,7 @@ const FLAGS = {
     ...link('--export=__wasm_init_tls', '--export=__tls_size', '--export=__tls_align', '--export=__tls_base'),
   ],
   // With the stack first in memory, running out of it traps.
-  codecs: ['-Ctarget-feature=+simd128', '-Zlocation-detail=none', ...link('--stack-first')],
+  codecs: ['-Ctarget-feature=+simd128', ...SMALL, ...link('--stack-first')],
 };
 
 export const VARIANTS = ['single', 'threads'];

@@ -57,11 +57,7 @@ export class Connection {
   #ended?: unknown;
   #closing?: Promise<void>;
 
-  constructor(
-    spawn: () => Thread<ToWorker, ToPage>,
-    load: Record<Code, (name: never) => unknown>,
-    choices: Choices,
-  ) {
+  constructor(spawn: () => Thread<ToWorker, ToPage>, load: Record<Code, (name: never) => unknown>, choices: Choices) {
     this.#spawn = spawn;
     this.#choices = choices;
     this.#code = {

@@ -255,7 +255,9 @@ export class Database {
     tableName(table);
     return this.#read(source, options, (sent, settings, scope) => {
       const progress = options.onProgress && scope.lend(options.onProgress);
-      return this.#connection.call('import', [table, sent, { ...settings, ...how }, progress], { signal: scope.signal });
+      return this.#connection.call('import', [table, sent, { ...settings, ...how }, progress], {
+        signal: scope.signal,
+      });
     });
   }
 

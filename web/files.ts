@@ -38,7 +38,9 @@ export class Files {
   async read(path: string, options: CallOptions = {}): Promise<ReadableStream<Uint8Array<ArrayBuffer>>> {
     checkOptions('files.read', options, rules.CALL);
     checkText('the path', path);
-    return download(this.#connection, options, (push, manner) => this.#connection.call('readFile', [path, push], manner));
+    return download(this.#connection, options, (push, manner) =>
+      this.#connection.call('readFile', [path, push], manner),
+    );
   }
 
   /** The sorted paths of the files in a folder and in those below it. */

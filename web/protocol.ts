@@ -22,7 +22,7 @@ export type Callback = number;
 export type Variant = 'single' | 'threads';
 
 /** The modules that are fetched on first use. */
-export type PartFile = `quern-${Variant}-${'files' | 'spl'}.wasm` | 'quern-codecs.wasm';
+export type PartFile = `quern-${Variant}-${'files' | 'analytics' | 'spl'}.wasm` | 'quern-codecs.wasm';
 
 export interface Settings extends Info {
   name: string;
@@ -85,7 +85,10 @@ export interface ImportSettings extends Omit<AppendOptions, 'signal' | 'onProgre
 export type ExportSettings = Omit<ExportOptions, 'signal' | 'onProgress'>;
 
 export interface SentSniff extends Imported {
-  found: Pick<Sniffed, 'format' | 'delimiter' | 'header' | 'decimal' | 'sheet'> & { sheets: string[]; isPartial: boolean };
+  found: Pick<Sniffed, 'format' | 'delimiter' | 'header' | 'decimal' | 'sheet'> & {
+    sheets: string[];
+    isPartial: boolean;
+  };
 }
 
 /** The values of zones cross as text, with their type. */

@@ -8,7 +8,9 @@ async function countByCity(file) {
   const scan = await parquetScan({ file, columns });
   const counts = new Map();
   const count = async (range) => {
-    const [city, sex, level, height] = await Promise.all(columns.map((column) => scan.readColumn({ column, ...range })));
+    const [city, sex, level, height] = await Promise.all(
+      columns.map((column) => scan.readColumn({ column, ...range })),
+    );
     for (let row = 0; row < city.length; row++) {
       if (level[row] !== 'one' || height[row] >= 180) continue;
       if (!counts.has(city[row])) counts.set(city[row], { city: city[row], male: 0, female: 0 });

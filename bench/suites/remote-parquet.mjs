@@ -16,13 +16,14 @@ export const covers = (name) => name === 'employee';
 
 /** With `loads`, the time includes fetching and compiling Quern's readers. hyparquet's own code is always there. */
 const casesOf = (table) =>
-  [countsByCity, { name: 'one-key', sql: `select * from employee where id = ${Math.round(table.rows * 0.54321)}` }].flatMap(
-    (query) => [
-      { ...query, latency: 0, loads: false },
-      { ...query, latency: LATENCY_MS, loads: false },
-      { ...query, latency: 0, loads: true },
-    ],
-  );
+  [
+    countsByCity,
+    { name: 'one-key', sql: `select * from employee where id = ${Math.round(table.rows * 0.54321)}` },
+  ].flatMap((query) => [
+    { ...query, latency: 0, loads: false },
+    { ...query, latency: LATENCY_MS, loads: false },
+    { ...query, latency: 0, loads: true },
+  ]);
 
 const labelOf = ({ name, latency, loads }) => `${name}, ${latency} ms a request${loads ? ', loading the readers' : ''}`;
 const workOf = (table, each) => workOn(table, `Parquet over HTTP: ${labelOf(each)}`);
@@ -51,7 +52,10 @@ export async function measure(lab, [table]) {
 }
 
 export function report(results, [table]) {
-  const cases = casesOf(table).map((each) => ({ each, figures: MODES.map((mode) => results.get(workOf(table, each), mode)) }));
+  const cases = casesOf(table).map((each) => ({
+    each,
+    figures: MODES.map((mode) => results.get(workOf(table, each), mode)),
+  }));
   const targetsOf = ({ each, figures: [quern, , peer] }) => {
     const share = quern?.bytes / peer?.bytes;
     const bytes = target(`${each.name}: share of hyparquet's bytes`, '100% or less', share, percent, share <= 1);

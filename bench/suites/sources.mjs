@@ -40,7 +40,9 @@ export async function measure(lab, tables) {
   for (const table of tables) {
     for (const mode of lab.chosen(MODES)) {
       for (const format of FORMATS) {
-        await lab.results.attempt(`${format} of ${table.name}, ${mode.name}`, () => measureFormat(lab, mode, table, format));
+        await lab.results.attempt(`${format} of ${table.name}, ${mode.name}`, () =>
+          measureFormat(lab, mode, table, format),
+        );
       }
     }
     if (!lab.options.profile) await lab.results.attempt(`JSON.parse of ${table.name}`, () => measureParse(lab, table));

@@ -37,10 +37,15 @@ export function compositeTable(columns, blockRows) {
     return { link: link.flat(), positions };
   }
   const [names, rows] = [Object.keys(columns), Object.values(columns)[0].length];
-  const blocksOf = (cells) => Array.from({ length: Math.ceil(rows / blockRows) }, (_, block) => cells.slice(block * blockRows, (block + 1) * blockRows));
+  const blocksOf = (cells) =>
+    Array.from({ length: Math.ceil(rows / blockRows) }, (_, block) =>
+      cells.slice(block * blockRows, (block + 1) * blockRows),
+    );
   const descriptors = names.flatMap((name, place) => {
     const [blocks, isSorted] = [blocksOf(columns[name]), Number(place === 0)];
-    const frames = chain(blocks.map((cells) => cells.flatMap(value)).map((bytes) => [...unsigned(4, bytes.length), ...bytes]));
+    const frames = chain(
+      blocks.map((cells) => cells.flatMap(value)).map((bytes) => [...unsigned(4, bytes.length), ...bytes]),
+    );
     const bounds = (cells) => (isSorted ? [cells[0], cells.at(-1), cells[0]].flatMap(value) : []);
     const index = chain(blocks.map((cells, block) => [...unsigned(5, frames.positions[block]), ...bounds(cells)]));
     return [...value(name), isSorted, 0x80, ...frames.link, ...index.link, isSorted];

@@ -33,7 +33,9 @@ function plain(value) {
   }
   if (value.entries) return Object.fromEntries(Object.entries(value.entries).map(([name, own]) => [name, plain(own)]));
   if (value.bytes) return Uint8Array.from(value.bytes);
-  return /Timestamp/.test(value.constructor.name) ? String(value).replace(' ', 'T').replace(/\+00$/, '') : String(value);
+  return /Timestamp/.test(value.constructor.name)
+    ? String(value).replace(' ', 'T').replace(/\+00$/, '')
+    : String(value);
 }
 
 const FORMS = { decimals: 'string' };
@@ -70,9 +72,14 @@ for (const compression of ['uncompressed', 'snappy', 'zstd', 'gzip', 'lz4']) {
     const path = await written(compression, TYPES, `, compression ${compression}`);
     await expectValues(path);
     const again = join(folder, 'again.parquet');
-    writeFileSync(again, await exported(db, 'copy', { format: 'parquet', compression: compression.replace('uncompressed', 'none') }));
+    writeFileSync(
+      again,
+      await exported(db, 'copy', { format: 'parquet', compression: compression.replace('uncompressed', 'none') }),
+    );
     await expectValues(again);
-    const differing = await duckdb.runAndReadAll(`(from '${path}' except from '${again}') union (from '${again}' except from '${path}')`);
+    const differing = await duckdb.runAndReadAll(
+      `(from '${path}' except from '${again}') union (from '${again}' except from '${path}')`,
+    );
     assert.deepEqual(differing.getRows(), []);
   });
 }
@@ -85,8 +92,16 @@ test('nested values, identifiers and intervals arrive whole', async () => {
      18446744073709551615::ubigint as most from range(3) t(i)`,
   );
   await expectValues(path);
-  assert.deepEqual(Object.values(typesOf(await db.table('copy').describe())), [...Array(4).fill('any'), 'text', 'text', 'decimal(20,0)']);
-  const { rows } = await read(db, pathToFileURL(await written('interval', "select interval '14 months 3 days 1 second' as i")));
+  assert.deepEqual(Object.values(typesOf(await db.table('copy').describe())), [
+    ...Array(4).fill('any'),
+    'text',
+    'text',
+    'decimal(20,0)',
+  ]);
+  const { rows } = await read(
+    db,
+    pathToFileURL(await written('interval', "select interval '14 months 3 days 1 second' as i")),
+  );
   assert.deepEqual(rows, [{ i: '1 year 2 months 3 days 00:00:01' }]);
 });
 
@@ -117,10 +132,17 @@ for (const groupRows of [20_480, 2_000_000]) {
     await small.attach('t', pathToFileURL(path));
     for (const sql of QUERIES) {
       for (const options of [{}, { pruning: false, threads: false }])
-        assert.equal(difference(await askQuern(small, sql, options), await askDuckDb(duckdb, sql), /order by/.test(sql)), undefined, sql);
+        assert.equal(
+          difference(await askQuern(small, sql, options), await askDuckDb(duckdb, sql), /order by/.test(sql)),
+          undefined,
+          sql,
+        );
     }
     await small.table('t').createIndex('by_label', { on: 'label', kind: 'hash' });
-    assert.equal(difference(await askQuern(small, QUERIES[3], { indexes: 'always' }), await askDuckDb(duckdb, QUERIES[3])), undefined);
+    assert.equal(
+      difference(await askQuern(small, QUERIES[3], { indexes: 'always' }), await askDuckDb(duckdb, QUERIES[3])),
+      undefined,
+    );
     await db.import('t', await small.export('t', { format: 'parquet' }), { replace: true });
     assert.equal(difference(await askQuern(db, QUERIES[0]), await askDuckDb(duckdb, QUERIES[0])), undefined);
   });
@@ -144,7 +166,10 @@ test('over HTTP only the row groups and columns that are needed are read, and on
 });
 
 test('a file of the database is read by SQL and by SPL, and an empty one keeps its columns', async () => {
-  await db.files.write('in/a.parquet', await db.export({ sql: 'select 1.50 as a, 2 as A where false' }, { format: 'parquet' }));
+  await db.files.write(
+    'in/a.parquet',
+    await db.export({ sql: 'select 1.50 as a, 2 as A where false' }, { format: 'parquet' }),
+  );
   assert.deepEqual(typesOf(await db.sql("from 'in/a.parquet'")), { a: 'decimal(3,2)', A_1: 'integer' });
   await db.files.write('in/a.parquet', await db.export({ sql: "select 7 as a, 'x' as b" }, { format: 'parquet' }));
   assert.equal(await scalar(db, "select a from 'in/a.parquet'"), 7);
@@ -152,9 +177,16 @@ test('a file of the database is read by SQL and by SPL, and an empty one keeps i
 });
 
 test('nanoseconds are never cut unless that is asked for', async () => {
-  await refused(db.import('t', fixture('nanos.parquet'), { replace: true }), 'conversion', /nanos.parquet: column "t".*finer than/);
+  await refused(
+    db.import('t', fixture('nanos.parquet'), { replace: true }),
+    'conversion',
+    /nanos.parquet: column "t".*finer than/,
+  );
   const first = async (type) => (await read(db, fixture('nanos.parquet'), { types: { t: type } })).rows[0].t;
-  assert.deepEqual([await first('timestamp'), await first('integer')], ['2023-11-14T22:13:20.123456', 1700000000123456789n]);
+  assert.deepEqual(
+    [await first('timestamp'), await first('integer')],
+    ['2023-11-14T22:13:20.123456', 1700000000123456789n],
+  );
   await db.attach('nanos', fixture('nanos.parquet'), { types: { t: 'integer' } });
   assert.deepEqual(await rowsOf(db, 'select x from nanos where t = 1700000000123456789'), [{ x: 1 }]);
   assert.deepEqual(await rowsOf(db, 'select x from nanos where x > 5'), [{ x: NaN }]);
@@ -174,5 +206,10 @@ test('a damaged file gives rows or an error, and never a fault', async () => {
   };
   const sql = `select *, [text, null] as list, {'a': tiny} as record from (${TYPES})`;
   for (const options of ['uncompressed', 'zstd, parquet_version v2'])
-    await survivesDamage(db, Uint8Array.from(readFileSync(await written('damaged', sql, `, compression ${options}`))), 300, inPlace);
+    await survivesDamage(
+      db,
+      Uint8Array.from(readFileSync(await written('damaged', sql, `, compression ${options}`))),
+      300,
+      inPlace,
+    );
 });

@@ -28,7 +28,10 @@ export const typesOf = ({ columns }) => Object.fromEntries(columns.map(({ name, 
 
 /** Imports in place of the table `t`, and gives its types and rows. */
 export async function read(db, source, options) {
-  const imported = await db.import('t', typeof source === 'string' ? new Blob([source]) : source, { replace: true, ...options });
+  const imported = await db.import('t', typeof source === 'string' ? new Blob([source]) : source, {
+    replace: true,
+    ...options,
+  });
   return { types: typesOf(imported), rows: (await db.sql('from t')).rows(), skipped: imported.skipped };
 }
 
@@ -46,7 +49,10 @@ export async function survivesDamage(db, whole, rounds, also = () => {}) {
     };
     for (const work of [attempt, () => also(file)]) {
       await Promise.resolve(work()).catch((error) => {
-        assert.ok(error.code !== 'internal' && error.file === 'bad.file', `round ${round}: ${error.code} ${error.message}`);
+        assert.ok(
+          error.code !== 'internal' && error.file === 'bad.file',
+          `round ${round}: ${error.code} ${error.message}`,
+        );
         refusals++;
       });
     }

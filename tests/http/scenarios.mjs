@@ -220,7 +220,9 @@ export const SCENARIOS = {
       await call('attach', url, { headers: { authorization: 'Bearer test' } });
       await call('detach');
       // Node follows it without them. A browser does not say where it leads.
-      await call('attach', url, { headers: { 'x-key': 'test' } }).catch(({ message }) => assert.match(message, /redirects/));
+      await call('attach', url, { headers: { 'x-key': 'test' } }).catch(({ message }) =>
+        assert.match(message, /redirects/),
+      );
       assert.ok(other.requests.every(({ headers }) => !headers.authorization && !headers['x-key']));
     } finally {
       await server.close();

@@ -15,6 +15,8 @@ function engineUrl(variant: Variant): URL {
 const PART_URLS: Record<PartFile, () => URL> = {
   'quern-single-files.wasm': () => new URL('./quern-single-files.wasm', import.meta.url),
   'quern-threads-files.wasm': () => new URL('./quern-threads-files.wasm', import.meta.url),
+  'quern-single-analytics.wasm': () => new URL('./quern-single-analytics.wasm', import.meta.url),
+  'quern-threads-analytics.wasm': () => new URL('./quern-threads-analytics.wasm', import.meta.url),
   'quern-single-spl.wasm': () => new URL('./quern-single-spl.wasm', import.meta.url),
   'quern-threads-spl.wasm': () => new URL('./quern-threads-spl.wasm', import.meta.url),
   'quern-codecs.wasm': () => new URL('./quern-codecs.wasm', import.meta.url),

@@ -327,7 +327,12 @@ export class Coordinator {
         release = await held.lockWrites(signal);
         return open();
       });
-      const parts = new Parts(this.#page, settings.part, bindings === threads ? 'threads' : 'single', bindings.loadPart);
+      const parts = new Parts(
+        this.#page,
+        settings.part,
+        bindings === threads ? 'threads' : 'single',
+        bindings.loadPart,
+      );
       this.#opened = {
         engine,
         bindings,

@@ -11,8 +11,8 @@ import { ByteWriter } from '../values/bytes.js';
 import type { Page } from './page.js';
 import { abortable } from './signals.js';
 
-/** As many connections as a browser opens to one host. */
-const IN_FLIGHT = 6;
+/** Over HTTP/1.1 a browser sends six and queues the rest, so no connection waits for a busy worker to ask again. */
+const IN_FLIGHT = 24;
 /** The largest file that is downloaded whole from a server that cannot give ranges. */
 const WHOLE_FILE_BYTES = 16_000_000;
 
@@ -48,7 +48,11 @@ export async function request(source: UrlSource, page: Page, signal: AbortSignal
   try {
     // Through its cache, Chromium sends the ranges of one URL one at a time.
     const cache = range ? 'no-store' : 'no-cache';
-    return await fetchWithin(new URL(source.url), given ?? [], plain, { credentials: source.credentials, cache, signal });
+    return await fetchWithin(new URL(source.url), given ?? [], plain, {
+      credentials: source.credentials,
+      cache,
+      signal,
+    });
   } catch (error) {
     signal.throwIfAborted();
     if (error instanceof QuernError) throw error;
@@ -72,7 +76,7 @@ async function readBody(response: Response, limit: number): Promise<Uint8Array |
 }
 
 function discard(response: Response): undefined {
-  response.body?.cancel().catch(() => {});
+  if (!response.bodyUsed) response.body?.cancel().catch(() => {});
 }
 
 export class HttpRanges {

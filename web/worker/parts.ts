@@ -4,8 +4,9 @@ import { QuernError } from '../errors.js';
 import type { Callback, PartFile, Variant } from '../protocol.js';
 import type { Page } from './page.js';
 
-/** In the order of the numbers that crate/wasm/src/link.rs knows them by. The others need the first. */
-const PARTS = ['files', 'spl', 'codecs'] as const;
+/** In the order of the numbers that crate/wasm/src/link.rs knows them by. */
+const PARTS = ['files', 'analytics', 'spl', 'codecs'] as const;
+const NEEDING_FILES: readonly Part[] = ['spl', 'codecs'];
 
 export type Part = (typeof PARTS)[number];
 
@@ -36,7 +37,7 @@ export class Parts {
 
   async #start(part: Part): Promise<void> {
     const file: PartFile = part === 'codecs' ? 'quern-codecs.wasm' : `quern-${this.#variant}-${part}.wasm`;
-    const [code] = await Promise.all([this.#fetch(file), part === 'files' || this.load('files')]);
+    const [code] = await Promise.all([this.#fetch(file), NEEDING_FILES.includes(part) && this.load('files')]);
     const cause = this.#link(PARTS.indexOf(part), code);
     if (cause === undefined) return;
     throw new QuernError('network', `${file} does not fit this version of Quern (${cause}); reload the page`);

@@ -244,5 +244,9 @@ impl Converter {
 
 /// The keys of a dictionary that is not empty. Those of nulls are in it too.
 pub fn codes(array: &ArrayRef) -> Vec<u32> {
+    if let Some(coded) = array.as_dictionary_opt::<Int32Type>() {
+        let last = coded.values().len() as u32 - 1;
+        return coded.keys().values().iter().map(|&key| last.min(key as u32)).collect();
+    }
     array.as_any_dictionary().normalized_keys().into_iter().map(|key| key as u32).collect()
 }

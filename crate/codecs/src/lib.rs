@@ -30,7 +30,7 @@ impl State {
     fn answer(&mut self, request: &mut Reader, file: boundary::Lent, out: &mut Writer) -> Result<()> {
         let not_open = || error!(Internal, "no sheet is open");
         match Task::ALL[request.count(Task::ALL.len() - 1)?] {
-            Task::ParquetOutline => parquet::outline(request, &file.all()).map(|outline| outline.write(out)),
+            Task::ParquetOutline => parquet::outline(request, &mut file.all()).map(|outline| outline.write(out)),
             Task::ParquetColumn => parquet::read_column(request, file, out),
             Task::ParquetGroup => parquet::write_group(request, out),
             Task::ParquetFooter => parquet::write_footer(request, out),

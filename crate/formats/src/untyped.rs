@@ -35,7 +35,7 @@ impl ColumnBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: &Any) -> Result<()> {
         match (self.ty, value) {
             (Type::Integer, &Any::Integer(word))
@@ -50,7 +50,7 @@ impl ColumnBuilder {
     }
 
     /// Like [`ColumnBuilder::push`], but integers and doubles meet as doubles if those hold them.
-    #[inline]
+    #[inline(always)]
     pub fn push_number(&mut self, value: &Any) -> Result<()> {
         let is_safe = |integer: &i64| integer.unsigned_abs() <= 1 << 53;
         match (self.ty, value) {
@@ -66,18 +66,14 @@ impl ColumnBuilder {
         self.push(value)
     }
 
-    pub fn rows(&self) -> usize {
-        self.nulls.len()
-    }
-
     /// Adds nulls until it has that many rows.
     pub fn fill_to(&mut self, rows: usize) {
-        self.nulls.append_n_nulls(rows - self.rows());
+        self.nulls.append_n_nulls(rows - self.nulls.len());
         self.pad();
     }
 
     /// Adds the text at a place in `data`. If it is not UTF-8, this or a later call fails.
-    #[inline]
+    #[inline(always)]
     pub fn push_text(&mut self, data: &[u8], start: usize, length: usize) -> Result<()> {
         if self.ty != Type::Text {
             let text = str::from_utf8(&data[start..][..length]).map_err(|_| error!(Format, "the text is not UTF-8"))?;
@@ -98,6 +94,7 @@ impl ColumnBuilder {
         Ok(())
     }
 
+    #[inline(never)]
     fn push_other(&mut self, value: &Any) -> Result<()> {
         match (self.ty, value) {
             (_, Any::Null) => {

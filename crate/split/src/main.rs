@@ -1,5 +1,5 @@
-//! `quern-split engine.wasm files.wasm spl.wasm` moves the functions that only other formats or only scripts use out of
-//! the first file into the other two. `quern-split codecs.wasm` is described in [`seal`].
+//! `quern-split engine.wasm files.wasm analytics.wasm spl.wasm` moves the functions that only other formats, analytic SQL or
+//! scripts use out of the first file into the other three. `quern-split codecs.wasm` is described in [`seal`].
 //!
 //! A part imports the engine's memory, tables and globals, and puts its functions in the engine's table. Where the
 //! engine refers to one of them it has a stub, which calls its export `link_part` and then the table.
@@ -16,7 +16,7 @@ use walrus::{
 };
 
 /// A function belongs to the last part that has a mark which is in its name. Names have their type arguments.
-const MARKS: [&[&str]; 2] = [
+const MARKS: [&[&str]; 3] = [
     &[
         "::foreign::",
         "::ctx::",
@@ -27,6 +27,26 @@ const MARKS: [&[&str]; 2] = [
         "::parquet::",
         "::ipc::",
         "::sheet::",
+    ],
+    // crate/sql/src/needs.rs tells which statements reach these.
+    &[
+        "::analytic::",
+        "regex_automata",
+        "regex_syntax",
+        "::ast::Statement as ",
+        "::ast::Statement>",
+        "Parser>::parse_insert",
+        "Parser>::parse_update",
+        "Parser>::parse_delete",
+        "Parser>::parse_merge",
+        "Parser>::parse_cte",
+        "Parser>::parse_window_spec",
+        "Parser>::parse_pivot",
+        "Parser>::parse_unpivot",
+        "Parser>::parse_match_recognize",
+        "Parser>::parse_xml_table",
+        "Parser>::parse_json_table",
+        "Parser>::parse_table_sample",
     ],
     &["quern_spl", "quern_wasm::spl::", "]::spl::"],
 ];
@@ -165,7 +185,7 @@ fn take(part: &mut Module, kept: &Functions, filled: &[(i32, usize)], build: u64
 
 fn main() -> Result<()> {
     let paths: Vec<String> = std::env::args().skip(1).collect();
-    let (engine_path, part_paths) = paths.split_first().expect("usage: quern-split engine.wasm files.wasm spl.wasm");
+    let (engine_path, part_paths) = paths.split_first().expect("usage: quern-split engine.wasm [part.wasm ...]");
     let whole = std::fs::read(engine_path)?;
     let (build, mut engine) =
         (BuildHasherDefault::<DefaultHasher>::new().hash_one(&whole), Module::from_buffer(&whole)?);

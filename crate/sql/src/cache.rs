@@ -6,9 +6,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use quern_engine::Call;
+use quern_engine::runtime::Part;
 use quern_store::Result;
 
-use crate::parse::{Parsed, parse};
+use crate::parse::{Parsed, prepare};
 use crate::statement::{self, Statement};
 
 const MOST_STATEMENTS: usize = 128;
@@ -23,23 +25,37 @@ thread_local! {
     static RECENT: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
 }
 
-pub fn statement(text: &str) -> Result<Rc<Parsed<Statement>>> {
+pub async fn statement(text: &str, call: &Call) -> Result<Rc<Parsed<Statement>>> {
+    if let Some(parsed) = find(text) {
+        return Ok(parsed);
+    }
+    let prepared = prepare(text)?;
+    if prepared.notes.is_analytic {
+        call.load(Part::Analytics).await?;
+    }
+    Ok(keep(text, prepared.parse(statement::statement)?))
+}
+
+fn find(text: &str) -> Option<Rc<Parsed<Statement>>> {
     RECENT.with_borrow_mut(|recent| {
-        if let Some(at) = recent.iter().rposition(|(known, _)| **known == *text) {
-            let parsed = recent[at].1.clone();
-            recent[at..].rotate_left(1);
-            return Ok(parsed);
-        }
-        let parsed = Rc::new(parse(text, statement::statement)?);
-        if parsed.notes.bytes <= MOST_BYTES && (text.len() <= SHORT_TEXT || parsed.notes.positions > 0) {
+        let at = recent.iter().rposition(|(known, _)| **known == *text)?;
+        recent[at..].rotate_left(1);
+        recent.last().map(|(_, parsed)| parsed.clone())
+    })
+}
+
+fn keep(text: &str, parsed: Parsed<Statement>) -> Rc<Parsed<Statement>> {
+    let parsed = Rc::new(parsed);
+    if parsed.notes.bytes <= MOST_BYTES && (text.len() <= SHORT_TEXT || parsed.notes.positions > 0) {
+        RECENT.with_borrow_mut(|recent| {
             recent.push((text.into(), parsed.clone()));
             let mut bytes: usize = recent.iter().map(|(_, parsed)| parsed.notes.bytes).sum();
             while recent.len() > MOST_STATEMENTS || bytes > MOST_BYTES {
                 bytes -= recent.remove(0).1.notes.bytes;
             }
-        }
-        Ok(parsed)
-    })
+        });
+    }
+    parsed
 }
 
 #[cfg(test)]
@@ -47,6 +63,8 @@ mod tests {
     use super::*;
 
     fn is_kept_through(others: impl Iterator<Item = String>) -> bool {
+        let call = Call::new(quern_engine::runtime::NativeHost::new(1), Default::default());
+        let statement = |text: &str| futures::executor::block_on(statement(text, &call));
         let first = statement("select ?").unwrap();
         others.for_each(|text| drop(statement(&text).unwrap()));
         Rc::ptr_eq(&first, &statement("select ?").unwrap())

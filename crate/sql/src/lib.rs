@@ -9,6 +9,7 @@ mod cache;
 mod dialect;
 mod from;
 mod lists;
+mod needs;
 mod parse;
 mod query;
 mod read;
@@ -51,7 +52,7 @@ pub struct Query {
 
 /// Plans a query, or carries out a write and gives its `count` of rows written.
 pub async fn run(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
-    let parsed = cache::statement(text)?;
+    let parsed = cache::statement(text, call).await?;
     let Statement::Write(write) = &parsed.tree else { return plan(database, text, params, call).await };
     let planner = Planner { database, call, source: &Source::new(&parsed.notes, params)? };
     // The future is large, and would be part of every query's.
@@ -61,7 +62,7 @@ pub async fn run(database: &Database, text: &str, params: &Params, call: &Rc<Cal
 
 /// Parses one query and binds it to the database's tables. A write is refused.
 pub async fn plan(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
-    let parsed = cache::statement(text)?;
+    let parsed = cache::statement(text, call).await?;
     let bind =
         async || Planner { database, call, source: &Source::new(&parsed.notes, params)? }.statement(&parsed.tree).await;
     if let Statement::Query { explained: true, .. } = parsed.tree {

@@ -36,6 +36,8 @@ pub struct Notes {
     pub positions: u64,
     /// About how much memory the tree and the notes take.
     pub bytes: usize,
+    /// Whether [`quern_engine::runtime::Part::Analytics`] has to be loaded before the text is parsed.
+    pub is_analytic: bool,
 }
 
 /// Gives an error a place, unless it has one.
@@ -59,16 +61,40 @@ pub fn too_nested() -> Error {
     error!(Limit, "the query nests more than {MAX_NESTING} levels deep")
 }
 
-/// Reads the whole text by one rule of the grammar.
-pub fn parse<Tree>(text: &str, rule: fn(&mut Grammar) -> Result<Tree>) -> Result<Parsed<Tree>> {
-    let (mut grammar, notes, end) = prepare(text)?;
-    let tree = rule(&mut grammar).placed(end)?;
-    grammar.end()?;
-    Ok(Parsed { tree, notes })
+/// A text that has been cut into tokens.
+pub struct Prepared {
+    grammar: Grammar,
+    pub notes: Notes,
+    end: Location,
 }
 
-/// Also gives the place where the text ends.
-fn prepare(text: &str) -> Result<(Grammar, Notes, Location)> {
+impl Prepared {
+    /// Reads the whole text by one rule of the grammar.
+    pub fn parse<Tree>(mut self, rule: fn(&mut Grammar) -> Result<Tree>) -> Result<Parsed<Tree>> {
+        let tree = rule(&mut self.grammar).placed(self.end)?;
+        self.grammar.end()?;
+        Ok(Parsed { tree, notes: self.notes })
+    }
+}
+
+/// For a piece of a table's definition.
+pub fn parse<Tree>(text: &str, rule: fn(&mut Grammar) -> Result<Tree>) -> Result<Parsed<Tree>> {
+    let prepared = prepare(text)?;
+    prepared.notes.check_storable()?;
+    prepared.parse(rule)
+}
+
+impl Notes {
+    /// A table has to open without the code that is loaded on first use.
+    pub fn check_storable(&self) -> Result<()> {
+        if self.is_analytic {
+            bail!(Unsupported, "an index's condition or a table's zones cannot use windows or analytic functions");
+        }
+        Ok(())
+    }
+}
+
+pub fn prepare(text: &str) -> Result<Prepared> {
     if text.len() > MAX_BYTES {
         bail!(Limit, "the query is over {} MB long; import the data that it holds instead", MAX_BYTES >> 20);
     }
@@ -89,9 +115,10 @@ fn prepare(text: &str) -> Result<(Grammar, Notes, Location)> {
     let bytes = 2 * text.len() + nodes * size_of::<ast::Expr>() + values * size_of::<i64>();
     functions::seed_random(quern_engine::runtime::clock::now().unwrap_or(0) as u64);
     let end = tokens.last().map_or(START, |token| token.span.end);
+    let notes = Notes { keywords, lists, positions, bytes, is_analytic: crate::needs::analytics(&tokens) };
     // A subquery counts as two of the parser's levels.
     let parser = Parser::new(&Quern).with_recursion_limit(MAX_NESTING + 2).with_tokens_with_locations(tokens);
-    Ok((Grammar(parser), Notes { keywords, lists, positions, bytes }, end))
+    Ok(Prepared { grammar: Grammar(parser), notes, end })
 }
 
 fn syntax_error(failure: ParserError, parser: &Parser) -> Error {

@@ -16,7 +16,7 @@ use crate::tokens::keyword;
 
 /// What every part of a statement may need of the whole.
 pub struct Source<'a> {
-    notes: &'a Notes,
+    pub notes: &'a Notes,
     params: &'a Params,
     now: OnceCell<Option<i64>>,
     /// The terms made by repeating others, as an alias does.

@@ -214,17 +214,29 @@ pub(crate) fn concat(parts: &[&ArrayRef], rows: usize, nulls: Option<NullBuffer>
     Ok(unsafe { builder.finish_unchecked(physical, nulls) })
 }
 
-pub(crate) fn take(array: &dyn Array, rows: &[u32], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-    let strings = Strings::of(array);
-    let mut builder = builder_for(rows.len(), rows.iter().map(|&row| strings.span(row as usize).1 as u64).sum())?;
+#[inline]
+fn gather(from: &[u8], spans: impl ExactSizeIterator<Item = (usize, usize)> + Clone) -> Result<StringsBuilder> {
+    let mut builder = builder_for(spans.len(), spans.clone().map(|(_, length)| length as u64).sum())?;
     let (data, mut end) = (&mut builder.data[..], 0);
-    builder.offsets.extend(rows.iter().map(|&row| {
-        let (start, length) = strings.span(row as usize);
-        copy_over(strings.data, start, length, data, end);
+    builder.offsets.extend(spans.map(|(start, length)| {
+        copy_over(from, start, length, data, end);
         end += length;
         end as i32
     }));
     builder.length = end;
-    // SAFETY: each value is a whole value of an array of the same kind.
+    Ok(builder)
+}
+
+pub(crate) fn take(array: &dyn Array, rows: &[u32], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let strings = Strings::of(array);
+    // A null takes no bytes, whatever row it stands on.
+    let builder = match nulls.as_ref().filter(|nulls| nulls.null_count() > 0) {
+        Some(nulls) => gather(
+            strings.data,
+            rows.iter().zip(nulls).map(|(&row, is_valid)| if is_valid { strings.span(row as usize) } else { (0, 0) }),
+        ),
+        None => gather(strings.data, rows.iter().map(|&row| strings.span(row as usize))),
+    }?;
+    // SAFETY: each value is empty, or a whole value of an array of the same kind.
     Ok(unsafe { builder.finish_unchecked(Physical::of(array), nulls) })
 }

@@ -65,7 +65,7 @@ impl Host for WorkerHost {
     }
 
     async fn load(&self, part: Part) -> quern_store::Result<()> {
-        settle(self.services().load(if let Part::Files = part { "files" } else { "codecs" })).await.map(drop)
+        settle(self.services().load(["files", "codecs", "analytics"][part as usize])).await.map(drop)
     }
 
     fn inflate(&self, source: Box<dyn ByteStream>) -> Box<dyn ByteStream> {

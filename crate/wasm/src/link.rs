@@ -12,8 +12,8 @@ use wasm_bindgen::prelude::*;
 
 use crate::js::{object, text_member};
 
-/// The other formats, and SPL.
-const PARTS: usize = 2;
+/// The other formats, analytic SQL, and SPL.
+const PARTS: usize = 3;
 
 static CODE: [OnceLock<Vec<u8>>; PARTS] = [const { OnceLock::new() }; PARTS];
 

@@ -22,8 +22,8 @@ pub mod bulk {
     use std::io::{Cursor, Error, Result, Write};
     use std::marker::PhantomData;
 
+    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
     use structured_zstd::decoding::FrameDecoder;
-    use structured_zstd::encoding::{CompressionLevel, compress_slice_to_vec};
 
     pub struct Compressor<'a>(PhantomData<&'a ()>);
 
@@ -35,7 +35,7 @@ pub mod bulk {
         }
 
         pub fn compress_to_buffer(&mut self, plain: &[u8], out: &mut Cursor<&mut Vec<u8>>) -> Result<usize> {
-            out.write(&compress_slice_to_vec(plain, CompressionLevel::Fastest))
+            out.write(&compress_to_vec(plain, CompressionLevel::Fastest))
         }
     }
 

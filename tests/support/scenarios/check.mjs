@@ -28,7 +28,8 @@ export async function failure(work) {
 
 export async function refused(work, code, pattern) {
   const error = await failure(work);
-  if (error.name === 'QuernError' && new RegExp(`^(?:${code})$`).test(error.code) && pattern.test(error.message)) return error;
+  if (error.name === 'QuernError' && new RegExp(`^(?:${code})$`).test(error.code) && pattern.test(error.message))
+    return error;
   throw new Error(`expected a ${code} error like ${pattern}, but got ${error.name} ${error.code}: ${error.message}`);
 }
 

@@ -5,14 +5,16 @@ const blobOf = async (stream) => new Response(await stream).blob();
 export default {
   async 'every format that is written is read again, from a Blob, a stream and in place'(db) {
     await db.import('t', new Blob([numbersCsv(300_000)]));
-    const sql = (table) => `select bucket, count(*) n, sum(id) total, max(label) most from ${table} group by all order by 1`;
+    const sql = (table) =>
+      `select bucket, count(*) n, sum(id) total, max(label) most from ${table} group by all order by 1`;
     const expected = await rowsOf(db, sql('t'));
     for (const format of ['parquet', 'arrow', 'json', 'jsonl']) {
       const file = await blobOf(db.export('t', { format }));
       await db.import('blob', file, { replace: true });
       await db.import('stream', file.stream().pipeThrough(new CompressionStream('gzip')), { replace: true });
       await db.attach(format, file);
-      for (const table of ['blob', 'stream', `"${format}"`]) same([format, await rowsOf(db, sql(table))], [format, expected]);
+      for (const table of ['blob', 'stream', `"${format}"`])
+        same([format, await rowsOf(db, sql(table))], [format, expected]);
       same((await db.sniff(file)).format, format);
     }
   },
@@ -38,7 +40,9 @@ export default {
   async 'sniff tells what an import would infer, and stores nothing'(db) {
     const text = 'Prices for March\n\nid;day;price;zip\n1;13.3.2024;1.234,50;00417\n2;14.3.2024;3,5;12345\n';
     const { sample, skipped, ...found } = await db.sniff(new Blob([text]));
-    const columns = Object.entries({ id: 'integer', day: 'date', price: 'double', zip: 'text' }).map(([name, type]) => ({ name, type }));
+    const columns = Object.entries({ id: 'integer', day: 'date', price: 'double', zip: 'text' }).map(
+      ([name, type]) => ({ name, type }),
+    );
     same(found, { format: 'csv', delimiter: ';', header: true, decimal: ',', rows: 2, columns, complete: true });
     same([sample.rows()[0], skipped.count], [{ id: 1, day: '2024-03-13', price: 1234.5, zip: '00417' }, 1]);
     await refused(db.sniff(bytesOf('a\n3/4/2024\n')), 'format', /line 2.*dateFormat/);

@@ -9,4 +9,13 @@ import scripts from './scripts.mjs';
 import sources from './sources.mjs';
 import values from './values.mjs';
 
-export const scenarios = { ...values, ...sources, ...formats, ...reports, ...calls, ...indexes, ...changes, ...scripts };
+export const scenarios = {
+  ...values,
+  ...sources,
+  ...formats,
+  ...reports,
+  ...calls,
+  ...indexes,
+  ...changes,
+  ...scripts,
+};

@@ -17,12 +17,21 @@ export default {
     for (let at = 1; at < bytes.length; at++)
       same(await table(db, streamOf(bytes.slice(0, at), bytes.slice(at))), [{ id: 1, name: 'café' }]);
     for (const source of [new File([bytes], 'a.csv'), bytes]) same(await table(db, source), [{ id: 1, name: 'café' }]);
-    same(await table(db, '\ufeff1,2\n3,4\n'), [{ column0: 1, column1: 2 }, { column0: 3, column1: 4 }]);
+    same(await table(db, '\ufeff1,2\n3,4\n'), [
+      { column0: 1, column1: 2 },
+      { column0: 3, column1: 4 },
+    ]);
   },
 
   async 'a late fraction or time widens its column, and is not rounded'(db) {
     const rows = await table(db, `n,day\n${'7,2024-01-02\n'.repeat(30_000)}2.5,2024-01-02 03:04:05\n`);
-    same([rows[0], rows.at(-1)], [{ n: 7, day: '2024-01-02T00:00:00' }, { n: 2.5, day: '2024-01-02T03:04:05' }]);
+    same(
+      [rows[0], rows.at(-1)],
+      [
+        { n: 7, day: '2024-01-02T00:00:00' },
+        { n: 2.5, day: '2024-01-02T03:04:05' },
+      ],
+    );
   },
 
   async 'codes and long identifiers survive'(db) {
@@ -50,7 +59,9 @@ export default {
 
   async 'dates and months do not move with the time zone'(db) {
     await table(db, 'day,at\n2024-03-01,2024-03-01T00:30:00Z\n');
-    same(await rowsOf(db, "select day, date_trunc('month', at)::date as month from t"), [{ day: '2024-03-01', month: '2024-03-01' }]);
+    same(await rowsOf(db, "select day, date_trunc('month', at)::date as month from t"), [
+      { day: '2024-03-01', month: '2024-03-01' },
+    ]);
   },
 
   async 'no rows, many clauses and a long query leave the engine working'(db) {
@@ -63,6 +74,7 @@ export default {
   async 'a narrow range finds a lone decimal, stored and in Parquet'(db) {
     await table(db, 'price\n-123.45\n', { types: { price: 'decimal(20,2)' } });
     await db.attach('p', await new Response(await db.export('t', { format: 'parquet' })).blob());
-    for (const name of ['t', 'p']) same(await scalar(db, `select count(*) from ${name} where price between -123.46 and -123.44`), 1);
+    for (const name of ['t', 'p'])
+      same(await scalar(db, `select count(*) from ${name} where price between -123.46 and -123.44`), 1);
   },
 };

@@ -1,5 +1,6 @@
 //! Parquet. No request depends on an earlier one, so any thread can decode any column or write any row group.
 
+mod dremio;
 mod outline;
 mod read;
 mod schema;

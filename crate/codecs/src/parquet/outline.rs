@@ -113,7 +113,8 @@ fn cell(leaves: &[ColumnChunkMetaData], summary: Option<Summary>) -> Result<Cell
     Ok(Cell { place: first..places.iter().map(|place| place.end).max().unwrap_or(0), layout: layout.0, summary })
 }
 
-pub fn outline(request: &mut Reader, footer: &[u8]) -> Result<Outline> {
+pub fn outline(request: &mut Reader, footer: &mut [u8]) -> Result<Outline> {
+    super::dremio::hide_lists(footer);
     let types = read_fields(request)?;
     let file =
         ParquetMetaDataReader::decode_metadata(footer).map_err(|cause| damaged(cause).context("in its footer"))?;

@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 use quern_formats::detect::{Format, detect};
 use quern_store::storage::{ByteStream, Onward, ReadAt};
 use quern_store::{Code, Field, Result};
@@ -46,18 +47,22 @@ impl Source {
         self.options.given().next().is_none() && self.options.types.is_empty()
     }
 
-    async fn convert(&self, database: &Database, call: Rc<Call>) -> Result<Rc<Table>> {
-        let mut bytes: Box<dyn ByteStream> = Box::new(Onward::new(self.files[0].clone()));
-        match detect(&self.files[0].read_up_to(0, 16).await?) {
-            Some(Format::Ctx) if self.is_plain() || self.files.len() > 1 => {
-                call.load(Part::Files).await?;
-                let members = Box::pin(ctx::members(database, &self.files, &self.options, &call)).await?;
-                return write_members(database, &self.name, members, 0, &call).await;
+    // Each crate that awaits an `async fn` has a copy of all that it awaits in turn, which a box prevents.
+    #[inline(never)]
+    fn convert<'a>(&'a self, database: &'a Database, call: Rc<Call>) -> LocalBoxFuture<'a, Result<Rc<Table>>> {
+        Box::pin(async move {
+            let mut bytes: Box<dyn ByteStream> = Box::new(Onward::new(self.files[0].clone()));
+            match detect(&self.files[0].read_up_to(0, 16).await?) {
+                Some(Format::Ctx) if self.is_plain() || self.files.len() > 1 => {
+                    call.load(Part::Files).await?;
+                    let members = Box::pin(ctx::members(database, &self.files, &self.options, &call)).await?;
+                    return write_members(database, &self.name, members, 0, &call).await;
+                }
+                Some(Format::Gzip) => bytes = call.host().inflate(bytes),
+                _ => {}
             }
-            Some(Format::Gzip) => bytes = call.host().inflate(bytes),
-            _ => {}
-        }
-        Ok(read_temporary(database, &self.name, &mut *bytes, &self.options, call).await?.1)
+            Ok(read_temporary(database, &self.name, &mut *bytes, &self.options, call).await?.1)
+        })
     }
 
     fn attachment(self: &Rc<Source>) -> Attachment {
@@ -81,7 +86,7 @@ impl Source {
             Reader::Ctx if self.is_plain() => Box::pin(foreign::ctx::in_place(&self.files, call)).await?,
             Reader::Btx
                 if self.is_plain()
-                    && let Some((fields, rows, end)) = btx::outline(head)? =>
+                    && let Some(btx::Outline { fields, rows, end }) = btx::outline(head)? =>
             {
                 let bytes = if let Some(end) = end { end } else { file.length().await? };
                 return Ok(Some(Attached::Unread { fields, rows, bytes }));
@@ -99,7 +104,8 @@ impl Source {
         match database.open_table_file(&self.attachment(), &front, call).await {
             Err(error)
                 if error.code() == Code::Corrupt
-                    && !matches!(format, Some(Format::Qtx | Format::Binary)) && length > 0 => {}
+                    && !matches!(format, Some(Format::Qtx | Format::Binary))
+                    && length > 0 => {}
             opened => return opened.map(Attached::Table),
         }
         if format != Some(Format::Gzip)
@@ -130,13 +136,16 @@ impl Database {
     }
 
     /// The table of that name, or else the file at that path as one.
-    pub async fn table_or_file(&self, name: &str, call: &Call) -> Result<Rc<Table>> {
-        match self.table(name, call).await {
-            Err(missing) if missing.code() == Code::NotFound => {
-                Box::pin(self.file_as_table(name, call)).await?.ok_or(missing)
+    #[inline(never)]
+    pub fn table_or_file<'a>(&'a self, name: &'a str, call: &'a Call) -> LocalBoxFuture<'a, Result<Rc<Table>>> {
+        Box::pin(async move {
+            match self.table(name, call).await {
+                Err(missing) if missing.code() == Code::NotFound => {
+                    Box::pin(self.file_as_table(name, call)).await?.ok_or(missing)
+                }
+                found => found,
             }
-            found => found,
-        }
+        })
     }
 
     async fn file_as_table(&self, name: &str, call: &Call) -> Result<Option<Rc<Table>>> {

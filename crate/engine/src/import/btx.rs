@@ -20,14 +20,22 @@ pub(super) async fn import(target: &mut Target<'_>, mut blocks: Blocks<'_>) -> R
     batches::import(target, &mut file).await
 }
 
-/// The fields of a file that has rows, with the types of those in `head`; its rows; and its length if its header tells.
+pub(super) struct Outline {
+    /// With the types of the first rows.
+    pub fields: Vec<Field>,
+    pub rows: u64,
+    /// The file's length, if its header tells.
+    pub end: Option<u64>,
+}
+
+/// `None` for a file without rows.
 #[inline(never)]
-pub(super) fn outline(head: &[u8]) -> Result<Option<(Vec<Field>, u64, Option<u64>)>> {
+pub(super) fn outline(head: &[u8]) -> Result<Option<Outline>> {
     let Some(header) = Header::parse(head)?.filter(|header| header.rows > 0) else { return Ok(None) };
     let rows = Rows::prefix(head[header.start as usize..].to_vec(), header.start, header.names.len())?;
     let field = |(field, name)| Ok(Field::new(name, rows.column(field, None, &Zone::default())?.1));
     let fields = header.names.iter().enumerate().map(field).collect::<Result<_>>()?;
-    Ok(Some((fields, header.rows, header.ends.last().copied())))
+    Ok(Some(Outline { fields, rows: header.rows, end: header.ends.last().copied() }))
 }
 
 struct BinFile<'a, 'source> {

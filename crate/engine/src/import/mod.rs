@@ -142,19 +142,23 @@ async fn choose_reader(blocks: &mut Blocks<'_>, options: &ImportOptions, call: &
     Ok(reader)
 }
 
-async fn read_file(target: &mut Target<'_>, reader: Reader, blocks: Blocks<'_>) -> Result<()> {
+#[inline(never)]
+fn read_file<'a>(target: &'a mut Target, reader: Reader, blocks: Blocks<'a>) -> LocalBoxFuture<'a, Result<()>> {
     let (database, call) = (target.database, target.call.clone());
     target.imported.found.format = reader.name();
-    let reading: LocalBoxFuture<Result<()>> = match reader {
+    match reader {
         Reader::Csv => Box::pin(csv::import(target, blocks, blocks::BLOCK_BYTES, None)),
         Reader::Json => Box::pin(json::import(target, blocks)),
         Reader::Arrow => Box::pin(ipc::import(target, blocks)),
         Reader::Sheet => Box::pin(sheet::import(target, blocks)),
         Reader::Btx => Box::pin(btx::import(target, blocks)),
-        Reader::Parquet => Box::pin(parquet::import(target, blocks.into_file(database, &call).await?)),
-        Reader::Ctx => Box::pin(ctx::import(target, blocks.into_file(database, &call).await?)),
-    };
-    reading.await
+        Reader::Parquet => {
+            Box::pin(async move { Box::pin(parquet::import(target, blocks.into_file(database, &call).await?)).await })
+        }
+        Reader::Ctx => {
+            Box::pin(async move { Box::pin(ctx::import(target, blocks.into_file(database, &call).await?)).await })
+        }
+    }
 }
 
 /// Imports batches. A failure or an abort leaves what was there.

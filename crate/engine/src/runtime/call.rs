@@ -43,6 +43,8 @@ pub enum Part {
     Files,
     /// `crate/codecs`, along with the other.
     Codecs,
+    /// What it takes out for windows, subqueries, statistics and the like.
+    Analytics,
 }
 
 /// The host of native tests and profiles, which has no event loop.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use quern_store::strings::common_prefix;
+use quern_store::strings::word_at;
 use quern_store::{Batch, Code, Error, Field, Result, bail};
 
 use super::Style;
@@ -28,10 +28,35 @@ pub struct Block {
     pub fatal: Option<BadLine>,
 }
 
+/// A name and its colon as they were last written, eight bytes at a time.
+#[derive(Default)]
+struct Written {
+    words: Vec<u64>,
+    length: usize,
+}
+
+impl Written {
+    fn new(bytes: &[u8]) -> Written {
+        let words = (0..bytes.len()).step_by(8).map(|at| word_at(bytes, at, bytes.len() - at));
+        Written { words: words.collect(), length: bytes.len() }
+    }
+
+    #[inline(always)]
+    fn is_at(&self, data: &[u8], start: usize) -> bool {
+        let (mut at, mut differs) = (0, 0);
+        for word in &self.words {
+            differs |= word ^ word_at(data, start + at, self.length - at);
+            at += 8;
+        }
+        differs == 0
+    }
+}
+
 struct Column {
     name: String,
-    /// Its name and colon as they were last written.
-    written: Vec<u8>,
+    written: Written,
+    /// The records that it has a value or a null for.
+    rows: usize,
     /// The column that last came after it, and so most likely will again.
     next: usize,
     values: ColumnBuilder,
@@ -55,7 +80,7 @@ impl Rows {
         let place = *self.places.entry(name.clone()).or_insert(self.columns.len());
         if place == self.columns.len() {
             let values = ColumnBuilder::new(if self.count < 2 && place < 256 { self.capacity } else { 0 });
-            self.columns.push(Column { name, written: Vec::new(), next: place + 1, values });
+            self.columns.push(Column { name, written: Written::default(), rows: 0, next: place + 1, values });
         }
         if self.columns.len() > MAX_COLUMNS || self.columns.len().saturating_mul(self.count) > MAX_CELLS {
             bail!(
@@ -65,21 +90,25 @@ impl Rows {
                 self.count + 1
             );
         }
-        written.clone_into(&mut self.columns[place].written);
+        self.columns[place].written = Written::new(written);
         Ok(place)
     }
 
     #[inline(always)]
     fn value(&mut self, place: usize, tokens: &mut Tokens) -> Result<()> {
-        let Column { name, values, .. } = &mut self.columns[place];
-        if values.rows() != self.count {
-            if values.rows() > self.count {
+        let Column { name, values, rows, .. } = &mut self.columns[place];
+        if *rows != self.count {
+            if *rows > self.count {
                 bail!(Format, "a record has the key {name:?} twice");
             }
             values.fill_to(self.count);
         }
+        *rows = self.count + 1;
         match tokens.peek() {
-            b'"' => tokens.string().and_then(|(bytes, start, length)| values.push_text(bytes, start, length)),
+            b'"' => {
+                let (bytes, start, length) = tokens.string()?;
+                values.push_text(bytes, start, length)
+            }
             b'[' | b'{' => {
                 self.tagged.clear();
                 tokens.tagged(&mut self.tagged, 0).and_then(|()| values.push_tagged(&self.tagged))
@@ -97,10 +126,9 @@ impl Rows {
         let (mut goes_on, mut previous) = (is_object && !tokens.takes(b'}'), None::<usize>);
         while goes_on {
             tokens.peek();
-            let (rest, mut place) =
-                (&tokens.data[tokens.at..], previous.map_or(self.first, |own| self.columns[own].next));
+            let mut place = previous.map_or(self.first, |own| self.columns[own].next);
             match self.columns.get(place).map(|column| &column.written) {
-                Some(written) if common_prefix(written, rest) == written.len() => tokens.at += written.len(),
+                Some(written) if written.is_at(tokens.data, tokens.at) => tokens.at += written.length,
                 _ => {
                     let (start, name) = (tokens.at, tokens.name()?);
                     place = self.place(name, &tokens.data[start..tokens.at])?;

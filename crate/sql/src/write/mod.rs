@@ -32,6 +32,7 @@ struct Rows {
 }
 
 pub fn index_condition(source: &Source, table: &Table, condition: &ast::Expr) -> Result<Expr> {
+    source.notes.check_storable()?;
     let relation = Relation::of_distinct(Some(table.own_name()), table.fields().to_vec());
     let term = Reader::new(source, &relation, &[], START).read(condition)?;
     Binder::over_rows(&relation.fields, "an index's condition").condition(&term)

@@ -66,22 +66,23 @@ impl ColumnEncoder {
     }
 
     /// With [`Purpose::Passing`]. A dictionary is kept, so that no row's string is hashed.
-    pub(super) fn passing(values: Values) -> Option<ColumnEncoder> {
+    pub(super) fn passing(values: Values) -> Result<Option<ColumnEncoder>> {
         let (dictionary, codes, nulls) = match values {
-            Values::Plain(arrays) => return ColumnEncoder::new(arrays, Purpose::Passing),
+            Values::Plain(arrays) => return Ok(ColumnEncoder::new(arrays, Purpose::Passing)),
             Values::Coded { dictionary, codes, nulls } => (dictionary, codes, nulls),
         };
         // Once there are codes, the pieces are asked only which rows are null.
         let rows = BooleanArray::new(BooleanBuffer::new_unset(codes.len()), nulls);
-        let encoder = ColumnEncoder::new(vec![Arc::new(rows)], Purpose::Passing)?;
+        let Some(encoder) = ColumnEncoder::new(vec![Arc::new(rows)], Purpose::Passing) else { return Ok(None) };
         let (mut interner, strings) = (Interner::default(), Strings::of(&dictionary));
         let ids: Vec<u32> = strings.spans().map(|(start, length)| interner.id(strings.data, start, length)).collect();
-        let ids = codes.iter().map(|&code| ids[code as usize].into()).collect();
-        Some(ColumnEncoder {
-            physical: Physical::of(&dictionary),
-            stage: Stage::Interning { interner, ids },
-            ..encoder
-        })
+        let mut encoder = ColumnEncoder { physical: Physical::of(&dictionary), ..encoder };
+        let (domain, ranks) = encoder.sorted(&interner)?;
+        let ranks: Vec<u32> = ids.iter().map(|&id| ranks[id as usize]).collect();
+        let mut codes: Vec<u64> = codes.iter().map(|&code| ranks[code as usize].into()).collect();
+        encoder.pieces.fill_nulls(&mut codes);
+        encoder.stage = Stage::Packing { domain, codes };
+        Ok(Some(encoder))
     }
 
     /// Does some of the work, and returns the column after the last of it.
@@ -189,7 +190,8 @@ impl ColumnEncoder {
         Stage::Interning { interner, ids }
     }
 
-    fn sort_dictionary(&self, interner: &Interner, mut ids: Vec<u64>) -> Result<Stage> {
+    /// The strings in order, and the place among those of each id.
+    fn sorted(&self, interner: &Interner) -> Result<(Domain, Vec<u32>)> {
         let (order, strings) = (interner.sorted_ids(), interner.strings());
         let mut sorted = StringsBuilder::with_capacity(order.len(), strings.bytes().len());
         let mut ranks = vec![0; order.len()];
@@ -198,9 +200,14 @@ impl ColumnEncoder {
             sorted.push(strings.data, start, length);
             ranks[id as usize] = rank as u32;
         }
+        Ok((Domain::of_dictionary(sorted.finish(self.physical, None)?), ranks))
+    }
+
+    fn sort_dictionary(&self, interner: &Interner, mut ids: Vec<u64>) -> Result<Stage> {
+        let (domain, ranks) = self.sorted(interner)?;
         self.pieces.fill_nulls(&mut ids);
         ids.iter_mut().for_each(|id| *id = ranks[*id as usize].into());
-        Ok(Stage::Packing { domain: Domain::of_dictionary(sorted.finish(self.physical, None)?), codes: ids })
+        Ok(Stage::Packing { domain, codes: ids })
     }
 
     fn pack(&self, domain: &Domain, codes: &[u64]) -> EncodedColumn {
@@ -208,7 +215,10 @@ impl ColumnEncoder {
         pages.bytes.reserve(codes.len() * bit_width(domain.top) / 8 + 8192);
         for page in codes.chunks(STRIPE_ROWS) {
             pages.add(&self.pieces, page.len(), |out| {
-                let codes::Encoded { layout, min, max } = codes::encode(page, out);
+                let codes::Encoded { layout, min, max } = match self.purpose {
+                    Purpose::Passing => codes::encode_quickly(page, domain.top, out),
+                    _ => codes::encode(page, out),
+                };
                 (layout, min, max)
             });
         }

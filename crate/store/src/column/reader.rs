@@ -77,7 +77,7 @@ impl Column {
     /// Encodes the values of another format, with all pages loaded. There is at least one.
     pub fn of_values(values: Values, physical: Physical) -> Result<Column> {
         let rows = values.rows();
-        let Some(mut encoder) = ColumnEncoder::passing(values) else { return Ok(Column::of_nulls(physical, rows)) };
+        let Some(mut encoder) = ColumnEncoder::passing(values)? else { return Ok(Column::of_nulls(physical, rows)) };
         let encoded = loop {
             if let Some(encoded) = encoder.step()? {
                 break encoded;

@@ -96,12 +96,25 @@ pub fn encode(codes: &[u64], out: &mut Vec<u8>) -> Encoded {
         write_frames(codes, &surveys, modulus, out);
         FRAMED
     } else {
-        codes
-            .chunks(BLOCK_ROWS)
-            .for_each(|block| write_block(block, Frame { base: min, width, ..Frame::default() }, 0, out));
-        PACKED
+        return pack(codes, min, max, out);
     };
     Encoded { layout, min, max }
+}
+
+/// Appends a page in the layout that is quickest to make. No code is above `top`.
+pub fn encode_quickly(codes: &[u64], top: u64, out: &mut Vec<u8>) -> Encoded {
+    // wasm compares many numbers at once only if they have up to 32 bits.
+    let narrow = codes.iter().map(|&code| code as u32);
+    match u32::try_from(top).map(|_| narrow.fold((u32::MAX, 0), |(min, max), code| (min.min(code), max.max(code)))) {
+        Ok((min, max)) => pack(codes, min.into(), max.into(), out),
+        Err(_) => encode(codes, out),
+    }
+}
+
+fn pack(codes: &[u64], min: u64, max: u64, out: &mut Vec<u8>) -> Encoded {
+    let frame = Frame { base: min, width: bit_width(max - min), ..Frame::default() };
+    codes.chunks(BLOCK_ROWS).for_each(|block| write_block(block, frame, 0, out));
+    Encoded { layout: PACKED, min, max }
 }
 
 fn write_block(block: &[u64], Frame { base, slope, wraps, width }: Frame, modulus: i64, out: &mut Vec<u8>) {
