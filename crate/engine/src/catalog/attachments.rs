@@ -4,8 +4,8 @@
 use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
-use quern_store::file::Snapshot;
-use quern_store::storage::ReadAt;
+use quern_store::file::{DATA_START, Snapshot};
+use quern_store::storage::{Distance, ReadAt};
 use quern_store::{Code, Result, bail, same_name};
 
 use super::table::blame;
@@ -61,6 +61,8 @@ impl Database {
         call: &Call,
     ) -> Result<Rc<Table>> {
         let Attachment { name, origin, source, .. } = attachment;
+        // The root at the end of a file that is near costs little to read, and shows whether the file is whole.
+        let front = if source.distance() == Distance::Remote { front } else { &front[..front.len().min(DATA_START as usize)] };
         let snapshot = Snapshot::open_front(front, source.clone(), self.0.cache.clone(), &call.meter).await;
         Table::new(name, origin, snapshot.map_err(|error| blame(error, name, origin))?, None)
     }

@@ -105,6 +105,7 @@ impl Source {
             Err(error)
                 if error.code() == Code::Corrupt
                     && !matches!(format, Some(Format::Qtx | Format::Binary))
+                    && (format != Some(Format::Markup) || self.options.format.is_some())
                     && length > 0 => {}
             opened => return opened.map(Attached::Table),
         }
