@@ -3,6 +3,7 @@
 //   measure(lab, tables)               runs, and puts its figures in lab.results
 //   report(results, tables, options)   { targets, details }: rows for the targets table, and Markdown
 
+import * as analytic from './analytic.mjs';
 import * as appends from './appends.mjs';
 import * as attached from './attached.mjs';
 import * as batch from './batch.mjs';
@@ -25,6 +26,8 @@ import * as sources from './sources.mjs';
 import * as spills from './spills.mjs';
 import * as spl from './spl.mjs';
 import * as startup from './startup.mjs';
+import * as tpch from './tpch.mjs';
+import * as tpchLarge from './tpch-large.mjs';
 import * as week from './week.mjs';
 import * as wideSort from './wide-sort.mjs';
 
@@ -34,6 +37,7 @@ export const GROUPS = {
   search: { indexes, lookups, selectivity, week, 'remote-lookups': remoteLookups, scale, layout, ordering },
   composite: { joins, attached, batch, 'wide-sort': wideSort, appends, changed, spills, kills },
   scripts: { spl },
+  queries: { tpch, analytic, 'tpch-large': tpchLarge },
   formats: { sources, 'remote-parquet': remoteParquet, results },
 };
 

@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { after } from 'node:test';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { open } from 'quern';
+import { Expressions } from './expressions.mjs';
+import { randomTable, toCsv } from './tables.mjs';
 
 /** The seeds to run: those of QUERN_SEEDS, such as 100-140, or else the first `count`. */
 export function seeds(count) {
@@ -38,4 +40,15 @@ export async function loadDuckDb(duckdb, columns, csv) {
   } finally {
     await rm(folder, { recursive: true });
   }
+}
+
+/** Makes a table in both engines, in Quern with one of the `designs`. */
+export async function loadRandomTable({ quern, duckdb }, random, name, rows, designs) {
+  const columns = randomTable(random, rows);
+  const csv = toCsv(columns, [...columns[0].cells.keys()]);
+  await loadDuckDb(duckdb, columns, csv);
+  await duckdb.run(`create or replace table ${name} as from t`);
+  const options = { types: typesOf(columns), header: true, replace: true, ...random.pick(designs) };
+  await quern.import(name, Buffer.from(csv), options);
+  return { name, rows, columns, make: new Expressions(random, columns) };
 }

@@ -3,10 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { askDuckDb, askQuern, difference } from './answers.mjs';
-import { loadDuckDb, seeds, startEngines, typesOf } from './engines.mjs';
-import { Expressions } from './expressions.mjs';
+import { loadRandomTable, seeds, startEngines } from './engines.mjs';
 import { Random } from './random.mjs';
-import { randomTable, toCsv } from './tables.mjs';
 
 /** The rows of the two tables, for the seed at each remainder. */
 const SIZES = [
@@ -27,14 +25,9 @@ const SWITCHES = [{ pruning: false }, { threads: false }, { indexes: 'always' },
 const { quern, duckdb } = await startEngines();
 
 async function load(random, name, rows) {
-  const columns = randomTable(random, rows);
-  const csv = toCsv(columns, [...columns[0].cells.keys()]);
-  await loadDuckDb(duckdb, columns, csv);
-  await duckdb.run(`create or replace table ${name} as from t`);
-  const options = { types: typesOf(columns), header: true, replace: true, ...random.pick(DESIGNS) };
-  await quern.import(name, Buffer.from(csv), options);
+  const table = await loadRandomTable({ quern, duckdb }, random, name, rows, DESIGNS);
   await quern.table(name).createIndex(`${name}_code`, { on: 'code', kind: random.pick(['sorted', 'hash']) });
-  return { name, rows, columns, make: new Expressions(random, columns) };
+  return table;
 }
 
 function randomJoin(random, left, right) {

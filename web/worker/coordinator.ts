@@ -18,7 +18,7 @@ import { preparePool } from './pool.js';
 import { openRanges } from './ranges.js';
 import { abortable } from './signals.js';
 import { Writes } from './writes.js';
-import { zoneOffsets } from './zones.js';
+import { findZone, zoneOffsets } from './zones.js';
 
 /** A source of up to this size is imported sooner than the pool starts. */
 const SMALL_SOURCE_BYTES = 4 << 20;
@@ -60,7 +60,6 @@ const noTable = () => false;
 /** A write to a table may change those that are attached to it, whose names begin with its own. */
 const family = (name: string) => name.toLowerCase().split('.')[0];
 const only = (name: string) => (table: string) => family(table) === family(name);
-const tablesOf = ({ text, isTable }: Query) => (isTable ? only(text) : (table: string) => mentions(text, table));
 
 export class Coordinator {
   readonly #environment: Environment;
@@ -154,7 +153,7 @@ export class Coordinator {
 
     close: () => this.#close(),
 
-    sql: (signal, query) => this.#order.read(tablesOf(query), signal, () => drive(this.#engine.sql(query), signal)),
+    sql: (signal, query) => this.#order.read(this.#tablesOf(query), signal, () => drive(this.#engine.sql(query), signal)),
 
     // Until the engine is there to tell, it is safest taken for a write.
     statement: (signal, query) =>
@@ -194,7 +193,7 @@ export class Coordinator {
     removeFile: (signal, path) => this.#write(undefined, signal, (engine) => engine.removeFile(path)),
     batch: (signal, queries) =>
       this.#order.read(
-        (table) => queries.some((query) => tablesOf(query)(table)),
+        (table) => queries.some((query) => this.#tablesOf(query)(table)),
         signal,
         () => drive(this.#engine.batch(queries), signal),
       ),
@@ -206,15 +205,15 @@ export class Coordinator {
       this.#order.read(only(table), signal, () => drive(this.#engine.findMany(table, keys), signal)),
 
     explain: (signal, query) =>
-      this.#order.read(tablesOf(query), signal, () => drive(this.#engine.explain(query), signal)),
+      this.#order.read(this.#tablesOf(query), signal, () => drive(this.#engine.explain(query), signal)),
 
     stream: (signal, query, push) =>
-      this.#order.read(tablesOf(query), signal, () =>
+      this.#order.read(this.#tablesOf(query), signal, () =>
         drive(this.#engine.stream(query, this.#sink(push, signal)), signal),
       ),
 
     export: (signal, query, options, push) =>
-      this.#order.read(tablesOf(query), signal, () =>
+      this.#order.read(this.#tablesOf(query), signal, () =>
         drive(this.#engine.export(query, options, this.#sink(push, signal)), signal),
       ),
 
@@ -341,7 +340,7 @@ export class Coordinator {
         held,
         writes: new Writes(engine, readOnly ? undefined : held, this.#order, onChange),
       };
-      engine.setPage(outside(this.#page, settings.outside), { load: parts.load, inflater: () => new Inflater() });
+      engine.setPage(outside(this.#page, settings.outside), { load: parts.load, inflater: () => new Inflater(), offsets: findZone });
       held?.attend(this.#attention);
       if (held) setInterval(() => this.#checkGrowth(), IDLE_MS);
       if (bindings === threads) this.#pool = this.#startPool(settings);
@@ -351,6 +350,12 @@ export class Coordinator {
     } finally {
       release?.();
     }
+  }
+
+  /** A view may read any table. */
+  #tablesOf({ text, isTable }: Query): (table: string) => boolean {
+    if (isTable) return only(text);
+    return (table) => mentions(text, table) || !!this.#opened?.engine.viewNames().some((view) => mentions(text, view));
   }
 
   async #loadSpl(signal: AbortSignal): Promise<void> {

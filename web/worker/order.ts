@@ -12,7 +12,7 @@ interface Write {
 const WORD = /[a-z0-9_]/;
 
 /**
- * Whether SQL may read a table. A query can reach a table only by spelling its name, so this is never wrongly false.
+ * Whether SQL may read a table. Views aside, a query can reach a table only by spelling its name.
  * It lets other tables be read during a long import, also by the iterable that feeds the import.
  */
 export function mentions(sql: string, table: string): boolean {
@@ -41,11 +41,10 @@ export class Order {
   }
 
   read<T>(mayRead: (table: string) => boolean, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    return after(
-      this.#writes.findLast(({ table }) => table === undefined || (table !== null && mayRead(table))),
-      signal,
-      work,
-    );
+    // A write that concerns every table may make a view, through which any can then be read.
+    const readsAny = this.#writes.some(({ table }) => table === undefined);
+    const last = this.#writes.findLast(({ table }) => table === undefined || (table !== null && (readsAny || mayRead(table))));
+    return after(last, signal, work);
   }
 }
 

@@ -37,3 +37,13 @@ export function zoneOffsets(timeZone = 'UTC'): Float64Array {
   known.set(timeZone, offsets);
   return offsets;
 }
+
+/** The same, for a name that may be no zone's. */
+export function findZone(timeZone: string): Float64Array | undefined {
+  try {
+    return zoneOffsets(timeZone);
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
+}

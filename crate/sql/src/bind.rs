@@ -2,14 +2,17 @@
 
 use quern_engine::expr::Expr;
 use quern_engine::plan::Aggregate;
+use quern_engine::plan::analytic::Measure;
+use quern_engine::plan::rewrite::{inline, intern};
 use quern_store::{Field, Result, Type, Value, bail};
 
+use crate::analytic::grouping::measure;
 use crate::parse::Placed;
-use crate::term::{Shape, Term, check_depth};
+use crate::term::{Call, Shape, Term, check_depth};
 
-/// The columns of an aggregation: its keys, then each aggregate that has been met.
+/// The columns of an aggregation: its keys, then its aggregates.
 pub struct Groups {
-    terms: Vec<Term>,
+    pub terms: Vec<Term>,
     pub keys: Vec<Expr>,
     pub aggregates: Vec<Aggregate>,
 }
@@ -17,20 +20,51 @@ pub struct Groups {
 pub struct Binder<'a> {
     fields: &'a [Field],
     pub groups: Option<Groups>,
+    /// The values of the aggregates, windows and subqueries that the plan has been made to give.
+    pub known: Vec<(Term, Expr)>,
+    /// The rows' places in the order in which they came, if an aggregate needs them.
+    pub row_number: Option<Expr>,
     /// Where the terms stand, for the error that an aggregate gets if there are no groups.
-    clause: &'static str,
+    pub clause: &'static str,
 }
 
 impl<'a> Binder<'a> {
     pub fn over_rows(fields: &'a [Field], clause: &'static str) -> Binder<'a> {
-        Binder { fields, groups: None, clause }
+        Binder { fields, groups: None, known: Vec::new(), row_number: None, clause }
     }
 
-    pub fn over_groups(fields: &'a [Field], terms: Vec<Term>) -> Result<Binder<'a>> {
-        let mut binder = Binder::over_rows(fields, "GROUP BY");
-        let keys = terms.iter().map(|term| binder.bind(term)).collect::<Result<_>>()?;
-        binder.groups = Some(Groups { terms, keys, aggregates: Vec::new() });
-        Ok(binder)
+    /// A binder over the groups of these rows. `splits_averages` leaves only aggregates whose results can be combined.
+    pub fn into_groups(mut self, terms: Vec<Term>, calls: &[&Term], splits_averages: bool) -> Result<Binder<'a>> {
+        self.clause = "GROUP BY";
+        let keys: Vec<Expr> = terms.iter().map(|term| self.bind(term)).collect::<Result<_>>()?;
+        let (mut aggregates, mut known) = (Vec::new(), Vec::new());
+        self.clause = "another aggregate";
+        for &term in calls {
+            let Shape::Aggregate(call) = &term.shape else { unreachable!("they are aggregates") };
+            let mut add = |part: Aggregate| Expr::column(keys.len() + intern(&mut aggregates, part.clone()), part.ty);
+            let value = if call.is_plain() && !splits_averages {
+                let (argument, _, filter) = call.split(&term.operands);
+                let argument = argument.first().map(|argument| self.bind(argument)).transpose()?;
+                let filter = filter.map(|condition| self.condition(condition)).transpose()?;
+                add(Aggregate::new(&call.name, argument, call.distinct, filter).placed(term.place)?)
+            } else {
+                let Measure { parts, mut finish, .. } = measure(&mut self, call, &term.operands).placed(term.place)?;
+                inline(&mut finish, &parts.into_iter().map(add).collect::<Vec<_>>());
+                finish
+            };
+            known.push((term.clone(), value));
+        }
+        Ok(Binder {
+            groups: Some(Groups { terms, keys, aggregates }),
+            known,
+            ..Binder::over_rows(self.fields, "HAVING")
+        })
+    }
+
+    /// Whether the term is a key of the groups, or has been given a value.
+    pub fn knows(&self, term: &Term) -> bool {
+        self.known.iter().any(|(known, _)| known == term)
+            || self.groups.as_ref().is_some_and(|groups| groups.terms.contains(term))
     }
 
     pub fn bind(&mut self, term: &Term) -> Result<Expr> {
@@ -57,35 +91,40 @@ impl<'a> Binder<'a> {
 
     #[inline(never)]
     fn as_column(&mut self, term: &Term) -> Result<Option<Expr>> {
-        let Some(groups) = &mut self.groups else {
-            return match &term.shape {
-                Shape::Column { index, .. } => Ok(Some(Expr::column(*index, self.fields[*index].ty))),
-                Shape::Aggregate { name, .. } => {
-                    let hint = if self.clause == "WHERE" { "; use HAVING" } else { "" };
-                    bail!(Syntax, "the aggregate {name} cannot be used in {}{hint}", self.clause)
-                }
-                _ => Ok(None),
-            };
-        };
-        let index = match (&term.shape, groups.terms.iter().position(|known| known == term)) {
-            (Shape::Constant(..), _) => return Ok(None),
-            (_, Some(index)) => index,
-            (Shape::Column { name, .. }, _) => {
+        if let Some(Groups { terms, keys, .. }) = &self.groups
+            && let Some(key) = terms.iter().position(|known| known == term)
+            // A constant is the same in every group, and can be folded.
+            && !matches!(term.shape, Shape::Constant(..))
+        {
+            return Ok(Some(Expr::column(key, keys[key].ty)));
+        }
+        let (clause, known) =
+            (self.clause, || self.known.iter().find(|(known, _)| known == term).map(|(_, value)| value));
+        match &term.shape {
+            Shape::Column { name, .. } if self.groups.is_some() => {
                 bail!(Syntax, "the column \"{name}\" must be in GROUP BY, or inside an aggregate such as min")
             }
-            (Shape::Aggregate { name, distinct, filtered }, _) => {
-                let mut inner = Binder::over_rows(self.fields, "another aggregate");
-                let (argument, filter) = term.operands.split_at(term.operands.len() - usize::from(*filtered));
-                let argument = argument.first().map(|argument| inner.bind(argument)).transpose()?;
-                let filter = filter.first().map(|condition| inner.condition(condition)).transpose()?;
-                groups.aggregates.push(Aggregate::new(name, argument, *distinct, filter)?);
-                groups.terms.push(term.clone());
-                groups.terms.len() - 1
+            Shape::Column { index, .. } => Ok(Some(Expr::column(*index, self.fields[*index].ty))),
+            Shape::Aggregate(_) | Shape::Window(_) | Shape::Grouping | Shape::Subquery { .. }
+                if let Some(value) = known() =>
+            {
+                Ok(Some(value.clone()))
             }
-            _ => return Ok(None),
-        };
-        let ty = groups.keys.get(index).map_or_else(|| groups.aggregates[index - groups.keys.len()].ty, |key| key.ty);
-        Ok(Some(Expr::column(index, ty)))
+            Shape::Aggregate(Call { name, .. }) => {
+                bail!(
+                    Syntax,
+                    "the aggregate {name} cannot be used in {clause}{}",
+                    if clause == "WHERE" { "; use HAVING" } else { "" }
+                )
+            }
+            Shape::Window(over) => {
+                let hint = if matches!(clause, "WHERE" | "HAVING") { "; use QUALIFY" } else { "" };
+                bail!(Syntax, "the window function {} cannot be used in {clause}{hint}", over.call.name)
+            }
+            Shape::Grouping => bail!(Syntax, "grouping can be used only after GROUP BY"),
+            Shape::Subquery { .. } => bail!(Unsupported, "a subquery is not supported in {clause}"),
+            _ => Ok(None),
+        }
     }
 }
 
@@ -95,7 +134,9 @@ fn combine(shape: &Shape, operands: Vec<Expr>) -> Result<Expr> {
     let count = rest.len();
     let mut next = || rest.next().expect("a term has the operands of its shape");
     match shape {
-        Shape::Column { .. } | Shape::Aggregate { .. } => unreachable!("bound as a column"),
+        Shape::Column { .. } | Shape::Aggregate(_) | Shape::Window(_) | Shape::Grouping | Shape::Subquery { .. } => {
+            unreachable!("bound as a column")
+        }
         Shape::Constant(value, _) => Ok(value.clone()),
         Shape::Function(name) => Expr::call(name, rest.collect()),
         Shape::Operator(symbol) => Expr::call(symbol, rest.collect()),

@@ -18,25 +18,25 @@ const MOST_BYTES: usize = 8 << 20;
 /// A longer text with no parameter by position most likely holds its own data, and will not come again.
 const SHORT_TEXT: usize = 4096;
 
-type Entry = (Box<str>, Rc<Parsed<Statement>>);
+type Entry = (Box<str>, Rc<Parsed<Vec<Statement>>>);
 
 thread_local! {
     /// The one used last comes last.
     static RECENT: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
 }
 
-pub async fn statement(text: &str, call: &Call) -> Result<Rc<Parsed<Statement>>> {
+pub async fn statements(text: &str, call: &Call) -> Result<Rc<Parsed<Vec<Statement>>>> {
     if let Some(parsed) = find(text) {
         return Ok(parsed);
     }
     let prepared = prepare(text)?;
-    if prepared.notes.is_analytic {
+    if prepared.notes.has_analytics.get() {
         call.load(Part::Analytics).await?;
     }
-    Ok(keep(text, prepared.parse(statement::statement)?))
+    Ok(keep(text, prepared.parse(statement::statements)?))
 }
 
-fn find(text: &str) -> Option<Rc<Parsed<Statement>>> {
+fn find(text: &str) -> Option<Rc<Parsed<Vec<Statement>>>> {
     RECENT.with_borrow_mut(|recent| {
         let at = recent.iter().rposition(|(known, _)| **known == *text)?;
         recent[at..].rotate_left(1);
@@ -44,7 +44,7 @@ fn find(text: &str) -> Option<Rc<Parsed<Statement>>> {
     })
 }
 
-fn keep(text: &str, parsed: Parsed<Statement>) -> Rc<Parsed<Statement>> {
+fn keep(text: &str, parsed: Parsed<Vec<Statement>>) -> Rc<Parsed<Vec<Statement>>> {
     let parsed = Rc::new(parsed);
     if parsed.notes.bytes <= MOST_BYTES && (text.len() <= SHORT_TEXT || parsed.notes.positions > 0) {
         RECENT.with_borrow_mut(|recent| {
@@ -64,7 +64,7 @@ mod tests {
 
     fn is_kept_through(others: impl Iterator<Item = String>) -> bool {
         let call = Call::new(quern_engine::runtime::NativeHost::new(1), Default::default());
-        let statement = |text: &str| futures::executor::block_on(statement(text, &call));
+        let statement = |text: &str| futures::executor::block_on(statements(text, &call));
         let first = statement("select ?").unwrap();
         others.for_each(|text| drop(statement(&text).unwrap()));
         Rc::ptr_eq(&first, &statement("select ?").unwrap())

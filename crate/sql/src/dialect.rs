@@ -48,7 +48,6 @@ impl Dialect for Quern {
         supports_filter_during_aggregation()
         supports_from_first_select()
         supports_group_by_expr()
-        supports_lambda_functions()
         supports_named_fn_args_with_assignment_operator()
         supports_nested_comments()
         supports_notnull_operator()
@@ -63,6 +62,14 @@ impl Dialect for Quern {
     }
 
     fn supports_string_escape_constant(&self) -> bool {
+        true
+    }
+
+    fn supports_window_function_null_treatment_arg(&self) -> bool {
+        true
+    }
+
+    fn supports_window_clause_named_window_reference(&self) -> bool {
         true
     }
 
@@ -87,7 +94,11 @@ impl Dialect for Quern {
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
         match parser.peek_token_ref().token {
             Token::Caret => Some(Ok(POWER)),
-            Token::StringConcat => Some(Ok(OTHER_OPERATORS)),
+            Token::Tilde
+            | Token::ExclamationMarkTilde
+            | Token::TildeAsterisk
+            | Token::ExclamationMarkTildeAsterisk
+            | Token::StringConcat => Some(Ok(OTHER_OPERATORS)),
             _ => None,
         }
     }

@@ -8,18 +8,20 @@ use quern_engine::Table;
 use quern_engine::exec::segment;
 use quern_engine::expr::{Comparison, Expr};
 use quern_engine::plan::{Join, JoinKind, Plan};
-use quern_store::{Batch, Code, Result, bail, error};
+use quern_store::{Code, Result, Type, bail, error};
 use sqlparser::ast::{
     self, FunctionArg, FunctionArgExpr, Ident, JoinConstraint, JoinOperator, TableAlias, TableFactor, TableWithJoins,
 };
 use sqlparser::tokenizer::Location;
 
 use crate::Query;
+use crate::analytic::{subquery, tables, with};
 use crate::bind::Binder;
 use crate::parse::Placed;
 use crate::query::Planner;
 use crate::read::Reader;
 use crate::relation::{Reach, Relation, joined, plain_name, table_name};
+use crate::stage::{Found, Stage};
 
 /// Plans are walked by recursion, and choosing an order takes time for every pair of tables.
 const MAX_JOINS: usize = 64;
@@ -46,10 +48,7 @@ impl Input {
 impl Planner<'_> {
     pub async fn from(&self, from: &[TableWithJoins], place: Location) -> Result<Input> {
         let Some((first, rest)) = from.split_first() else {
-            return Ok(Input {
-                plan: Plan::Values { types: Vec::new(), batch: Batch::new(Vec::new(), 1) },
-                relation: Relation::default(),
-            });
+            return Ok(Input { plan: Plan::one_row(), relation: Relation::default() });
         };
         self.crossed(self.joined(first, place).await?, rest, place).await
     }
@@ -57,10 +56,23 @@ impl Planner<'_> {
     /// Each row of `input` with each of the other tables'.
     pub async fn crossed(&self, mut input: Input, others: &[TableWithJoins], place: Location) -> Result<Input> {
         for other in others {
-            input =
-                self.join(JoinKind::Inner, input, self.joined(other, place).await?, &JoinConstraint::None, place)?;
+            let right = self.beside(&input, &other.relation, self.joined(other, place)).await?;
+            input = self.join((JoinKind::Inner, false), input, right, &JoinConstraint::None, place).await?;
         }
         Ok(input)
+    }
+
+    /// Plans the right side of a join. A subquery there may use the columns of the left, which are also given.
+    async fn beside(
+        &self,
+        left: &Input,
+        first: &TableFactor,
+        right: LocalBoxFuture<'_, Result<Input>>,
+    ) -> Result<(Input, Vec<(usize, Expr)>)> {
+        match first {
+            TableFactor::Derived { .. } => self.source.within(&left.relation, right).await,
+            _ => Ok((right.await?, Vec::new())),
+        }
     }
 
     fn joined<'a>(
@@ -70,8 +82,7 @@ impl Planner<'_> {
     ) -> LocalBoxFuture<'a, Result<Input>> {
         async move {
             let mut input = self.factor(relation, place).await?;
-            for ast::Join { relation, global, join_operator } in joins {
-                self.source.refuse(&[(*global, "GLOBAL JOIN")], place)?;
+            for ast::Join { relation, global: is_asof, join_operator } in joins {
                 let (kind, constraint) = match join_operator {
                     JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on) => {
                         (JoinKind::Inner, on)
@@ -81,14 +92,14 @@ impl Planner<'_> {
                     JoinOperator::FullOuter(on) => (JoinKind::Full, on),
                     JoinOperator::Semi(on) | JoinOperator::LeftSemi(on) => (JoinKind::Semi, on),
                     JoinOperator::Anti(on) | JoinOperator::LeftAnti(on) => (JoinKind::Anti, on),
-                    JoinOperator::AsOf { .. } => return Err(self.source.unsupported("ASOF JOIN", place)),
                     _ => return Err(self.source.unsupported("JOIN of this kind", place)),
                 };
                 if matches!(constraint, JoinConstraint::None) && !matches!(join_operator, JoinOperator::CrossJoin(_)) {
                     return Err(error!(Syntax, "a JOIN needs ON or USING; for every pair of rows write CROSS JOIN")
                         .placed(place));
                 }
-                input = self.join(kind, input, self.factor(relation, place).await?, constraint, place)?;
+                let right = self.beside(&input, relation, self.factor(relation, place)).await?;
+                input = self.join((kind, *is_asof), input, right, constraint, place).await?;
             }
             Ok(input)
         }
@@ -96,11 +107,22 @@ impl Planner<'_> {
     }
 
     #[inline(never)]
-    fn join(
-        &self,
-        kind: JoinKind,
+    fn join<'a>(
+        &'a self,
+        how: (JoinKind, bool),
         left: Input,
-        right: Input,
+        right: (Input, Vec<(usize, Expr)>),
+        constraint: &'a JoinConstraint,
+        place: Location,
+    ) -> LocalBoxFuture<'a, Result<Input>> {
+        Box::pin(async move { self.join_inputs(how, left, right, constraint, place).await.placed(place) })
+    }
+
+    async fn join_inputs(
+        &self,
+        (kind, is_asof): (JoinKind, bool),
+        left: Input,
+        (right, used): (Input, Vec<(usize, Expr)>),
         constraint: &JoinConstraint,
         place: Location,
     ) -> Result<Input> {
@@ -136,15 +158,28 @@ impl Planner<'_> {
         relation.extend(right.relation);
 
         let column = |relation: &Relation, column: usize| Expr::column(column, relation.fields[column].ty);
-        let equal = |&[a, b]: &[usize; 2]| {
-            Expr::compare(Comparison::Eq, column(&relation, a), column(&relation, b)).placed(place)
+        let compared = |(at, &[a, b]): (usize, &[usize; 2])| {
+            let op = if is_asof && at + 1 == pairs.len() { Comparison::Ge } else { Comparison::Eq };
+            Expr::compare(op, column(&relation, a), column(&relation, b))
         };
-        let mut conditions: Vec<Expr> = pairs.iter().map(equal).collect::<Result<_>>()?;
+        let mut conditions: Vec<Expr> = pairs.iter().enumerate().map(compared).collect::<Result<_>>()?;
+        let (found, mut binder, mut later) = (&Found::default(), Binder::over_rows(&relation.fields, "ON"), None);
         if let JoinConstraint::On(condition) = constraint {
-            let term = Reader::new(self.source, &relation, &[], place).read(condition)?;
-            conditions.push(Binder::over_rows(&relation.fields, "ON").condition(&term)?);
+            let term = Reader::new(self.source, &relation, &[], place).finding(found).read(condition)?;
+            match found.borrow().is_empty() || kind != JoinKind::Inner || is_asof {
+                true => conditions.push(binder.condition(&term)?),
+                false => later = Some(term),
+            }
         }
-        let mut plan = Plan::from(Join::new(kind, left.plan, right.plan, conditions));
+        let mut plan = match [left.plan, right.plan] {
+            inputs if is_asof => self.asof(kind, inputs, conditions, !used.is_empty())?,
+            inputs if !used.is_empty() => subquery::lateral(kind, inputs, used, conditions)?,
+            [left, right] => Join::new(kind, left, right, conditions).into(),
+        };
+        if later.is_some() {
+            let stage = Stage { planner: self, relation: &relation, found };
+            plan = stage.filter(plan, &mut binder, later.as_ref()).await?.pick(0..relation.fields.len());
+        }
         if !kind.gives_pairs() {
             relation.truncate(left_width);
             return Ok(Input { plan, relation });
@@ -173,11 +208,38 @@ impl Planner<'_> {
         Ok(Input { plan, relation })
     }
 
+    fn asof(&self, kind: JoinKind, [left, right]: [Plan; 2], conditions: Vec<Expr>, is_lateral: bool) -> Result<Plan> {
+        if is_lateral || !matches!(kind, JoinKind::Inner | JoinKind::Left) {
+            bail!(Unsupported, "an ASOF join is inner or left, and its right side cannot use the columns of its left");
+        }
+        self.source.need_analytics()?;
+        let (width, marked) = (left.width() + right.width(), [right.columns(), vec![Expr::boolean(true)]].concat());
+        let plan = Plan::from(Join::nearest(left, right.project(marked), conditions)?);
+        let has_match = (kind == JoinKind::Inner).then(|| Expr::column(width, Type::Boolean));
+        Ok(plan.filter_all(has_match.into_iter().collect()).pick(0..width))
+    }
+
+    /// The query of `WITH` or the view that has the name.
+    async fn named(&self, name: &str) -> Result<Option<Query>> {
+        if let Some(query) = self.source.named_query(name) {
+            return Ok(Some(query));
+        }
+        self.database.refresh().await?;
+        let Some(text) = self.database.view(name) else { return Ok(None) };
+        self.source.need_analytics()?;
+        with::view(self, name, &text).await.map(Some)
+    }
+
     pub async fn table(&self, name: &Ident) -> Result<Rc<Table>> {
         self.database.table(&name.value, self.call).await.placed(name.span.start)
     }
 
-    async fn factor(&self, factor: &TableFactor, place: Location) -> Result<Input> {
+    #[inline(never)]
+    fn factor<'a>(&'a self, factor: &'a TableFactor, place: Location) -> LocalBoxFuture<'a, Result<Input>> {
+        Box::pin(self.read_factor(factor, place))
+    }
+
+    async fn read_factor(&self, factor: &TableFactor, place: Location) -> Result<Input> {
         match factor {
             TableFactor::Table {
                 name,
@@ -212,8 +274,20 @@ impl Planner<'_> {
                     return Ok(input);
                 }
                 let name = name?;
+                let function = name.value.to_ascii_lowercase();
+                let query = match args {
+                    Some(arguments) if matches!(&*function, "range" | "generate_series") => {
+                        self.source.need_analytics()?;
+                        Some(tables::range(self, &function, &plain_arguments(&arguments.args), start).placed(start)?)
+                    }
+                    Some(_) => None,
+                    None => self.named(&name.value).await.placed(start)?,
+                };
+                if let Some(query) = query {
+                    return self.aliased(query, alias.as_ref(), Some(&name.value));
+                }
                 let (table, rows) = match args {
-                    Some(arguments) if name.value.eq_ignore_ascii_case("segment") => {
+                    Some(arguments) if function == "segment" => {
                         Box::pin(self.segment(&arguments.args, name.span.start)).await.placed(name.span.start)?
                     }
                     Some(_) => {
@@ -228,20 +302,20 @@ impl Planner<'_> {
                 };
                 match alias {
                     Some(alias) if !alias.columns.is_empty() || alias.at.is_some() => {
-                        self.aliased(Query { plan: rows, fields: table.fields().to_vec() }, Some(alias))
+                        self.aliased(Query { plan: rows, fields: table.fields().to_vec() }, Some(alias), None)
                     }
                     _ => Ok(Input::of_table(&table, rows, alias.as_ref().map(|alias| alias.name.value.as_str()))),
                 }
             }
-            TableFactor::Derived { lateral, subquery, alias, sample } => {
-                self.source.refuse(&[(*lateral, "LATERAL"), (sample.is_some(), "TABLESAMPLE")], place)?;
-                self.aliased(self.query(subquery, place).await?, alias.as_ref())
+            TableFactor::Derived { lateral: _, subquery, alias, sample } => {
+                self.source.refuse(&[(sample.is_some(), "TABLESAMPLE")], place)?;
+                self.aliased(self.query(subquery, place).await?, alias.as_ref(), None)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let Input { plan, relation } = self.joined(table_with_joins, place).await?;
                 let Some(alias) = alias else { return Ok(Input { plan, relation }) };
                 let fields = relation.star.iter().map(|&column| relation.fields[column].clone()).collect();
-                self.aliased(Query { plan: plan.pick(relation.star), fields }, Some(alias))
+                self.aliased(Query { plan: plan.pick(relation.star), fields }, Some(alias), None)
             }
             other => Err(self.source.unsupported(unsupported_name(other), place)),
         }
@@ -262,24 +336,17 @@ impl Planner<'_> {
         let mut parts: Vec<String> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.clone())).collect();
         let (last, table) = (parts[parts.len() - 1].clone(), parts.split_off(1));
         let Some((plan, fields)) = self.database.outside(&parts[0], table, self.call).await? else { return Ok(None) };
-        match alias {
-            Some(_) => self.aliased(Query { plan, fields }, alias).map(Some),
-            None => Ok(Some(Input { plan, relation: Relation::new(Some(&last), fields) })),
-        }
+        self.aliased(Query { plan, fields }, alias, Some(&last)).map(Some)
     }
 
     /// `segment(table, k, n)`, and perhaps the table to align it with.
     async fn segment(&self, arguments: &[FunctionArg], place: Location) -> Result<(Rc<Table>, Plan)> {
-        let plain = arguments.iter().map(|argument| match argument {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-            _ => None,
-        });
         let table = async |expr: &ast::Expr| match expr {
             ast::Expr::Identifier(name) => self.table(name).await,
             ast::Expr::CompoundIdentifier(parts) if parts.len() == 2 => self.table(&joined(&parts[0], &parts[1])).await,
             _ => bail!(Argument, "segment takes a table by its name, without single quotes"),
         };
-        let arguments: Vec<&ast::Expr> = plain.collect::<Option<_>>().unwrap_or_default();
+        let arguments = plain_arguments(arguments);
         let ([own, part, parts] | [own, part, parts, _]) = arguments[..] else {
             bail!(Argument, "segment takes a table, which segment, how many, and perhaps a table to align them with");
         };
@@ -290,11 +357,17 @@ impl Planner<'_> {
         Ok((own.clone(), segment(self.database, own, (part?, parts?), like, self.call).await?))
     }
 
-    fn aliased(&self, query: Query, alias: Option<&TableAlias>) -> Result<Input> {
-        let Query { plan, mut fields } = query;
-        let Some(TableAlias { explicit: _, name, columns, at }) = alias else {
-            return Ok(Input { plan, relation: Relation::new(None, fields) });
-        };
+    /// `own` is the name that it has without an alias.
+    fn aliased(&self, query: Query, alias: Option<&TableAlias>, own: Option<&str>) -> Result<Input> {
+        let Query { plan, fields } = if let Some(alias) = alias { self.renamed(query, alias)? } else { query };
+        Ok(Input { plan, relation: Relation::new(alias.map(|alias| &*alias.name.value).or(own), fields) })
+    }
+
+    pub fn renamed(
+        &self,
+        Query { plan, mut fields }: Query,
+        TableAlias { explicit: _, name, columns, at }: &TableAlias,
+    ) -> Result<Query> {
         let typed = columns.iter().any(|column| column.data_type.is_some());
         self.source.refuse(&[(at.is_some(), "AT"), (typed, "a type in a table's alias")], name.span.start)?;
         if columns.len() > fields.len() {
@@ -304,8 +377,17 @@ impl Planner<'_> {
         for (field, column) in fields.iter_mut().zip(columns) {
             field.name.clone_from(&column.name.value);
         }
-        Ok(Input { plan, relation: Relation::new(Some(&name.value), fields) })
+        Ok(Query { plan, fields })
     }
+}
+
+/// None at all, if one is more than an expression.
+fn plain_arguments(arguments: &[FunctionArg]) -> Vec<&ast::Expr> {
+    let plain = arguments.iter().map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+        _ => None,
+    });
+    plain.collect::<Option<_>>().unwrap_or_default()
 }
 
 fn unsupported_name(factor: &TableFactor) -> &'static str {

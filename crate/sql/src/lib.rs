@@ -2,8 +2,10 @@
 //!
 //! `parse` gets a tree from sqlparser. `query`, `sets`, `from` and `select` take its clauses apart and refuse what they do not know.
 //! Each expression is first `read` into a [`term::Term`], which resolves names, and then typed by `bind`.
-//! `statement` has the grammar of the statements that write, and `write` carries them out.
+//! `statement` has the grammar of the statements that write, and `write` carries them out. `analytic` has the clauses whose
+//! code is loaded on first use.
 
+mod analytic;
 mod bind;
 mod cache;
 mod dialect;
@@ -17,6 +19,7 @@ mod relation;
 mod select;
 mod sets;
 mod source;
+mod stage;
 mod statement;
 mod term;
 mod tokens;
@@ -25,18 +28,23 @@ mod write;
 
 use std::rc::Rc;
 
+use futures::future::LocalBoxFuture;
+use quern_engine::exec::analytic::analyze;
 use quern_engine::exec::explain;
 use quern_engine::expr::Expr;
 use quern_engine::plan::Plan;
-use quern_engine::{Call, Database, Table};
-use quern_store::{Batch, Field, Result, Type, Value, bail};
+use quern_engine::runtime::Part;
+use quern_engine::{Call, Cursor, Database, Table};
+use quern_store::{Batch, Error, Field, Result, Type, Value, bail};
 pub use statement::is_write;
 pub use types::parse_type;
 pub use write::parse_zone_by;
 
+use crate::analytic::describe;
+use crate::parse::Notes;
 use crate::query::Planner;
 use crate::source::Source;
-use crate::statement::Statement;
+use crate::statement::{Shown, Statement};
 
 /// The values of a query's `?`, `$1` or `$name`. Text adapts to its context as a string literal does.
 pub enum Params {
@@ -45,31 +53,61 @@ pub enum Params {
     Named(Vec<(String, (Value, Type))>),
 }
 
+#[derive(Clone)]
 pub struct Query {
     pub plan: Plan,
     pub fields: Vec<Field>,
 }
 
-/// Plans a query, or carries out a write and gives its `count` of rows written.
+/// Carries out the statements in turn. Gives the last one's rows, which for a write is its `count` of rows written.
 pub async fn run(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
-    let parsed = cache::statement(text, call).await?;
-    let Statement::Write(write) = &parsed.tree else { return plan(database, text, params, call).await };
-    let planner = Planner { database, call, source: &Source::new(&parsed.notes, params)? };
-    // The future is large, and would be part of every query's.
-    let count = Box::pin(planner.write(write)).await?;
-    Ok(Query::of_value("count", Value::Int(count as i64), Type::Integer))
+    let parsed = cache::statements(text, call).await?;
+    let mut last = None;
+    for (statement, number) in parsed.tree.iter().zip(1..) {
+        let once = async || {
+            let query = run_one(database, (statement, &parsed.notes), params, call).await?;
+            if parsed.tree.len() == 1 {
+                return Ok(query);
+            }
+            // Were it left to the caller, a query that has to start over would take the writes before it along.
+            Ok(Query { plan: Box::pin(Cursor::keep(database, query.plan, call)).await?, ..query })
+        };
+        let blame = |error: Error| if number > 1 { error.context(format_args!("statement {number}")) } else { error };
+        last = Some(database.until_settled(call, once).await.map_err(blame)?);
+    }
+    Ok(last.expect("a text has a statement"))
 }
 
 /// Parses one query and binds it to the database's tables. A write is refused.
 pub async fn plan(database: &Database, text: &str, params: &Params, call: &Rc<Call>) -> Result<Query> {
-    let parsed = cache::statement(text, call).await?;
-    let bind =
-        async || Planner { database, call, source: &Source::new(&parsed.notes, params)? }.statement(&parsed.tree).await;
-    if let Statement::Query { explained: true, .. } = parsed.tree {
-        bind().await
-    } else {
-        database.at_one_moment(call, bind).await
+    let parsed = cache::statements(text, call).await?;
+    match &parsed.tree[..] {
+        [Statement::Write(_)] => {
+            bail!(Unsupported, "only a query can be explained or exported, and this statement writes")
+        }
+        [query] => run_one(database, (query, &parsed.notes), params, call).await,
+        _ => bail!(Unsupported, "only db.sql takes several statements in one call"),
     }
+}
+
+#[inline(never)]
+fn run_one<'a>(
+    database: &'a Database,
+    (statement, notes): (&'a Statement, &'a Notes),
+    params: &'a Params,
+    call: &'a Rc<Call>,
+) -> LocalBoxFuture<'a, Result<Query>> {
+    let bind = async move || loop {
+        let source = &Source::new(notes, params)?;
+        match (Planner { database, call, source }).statement(statement).await {
+            // Nothing is written until all is bound.
+            Err(_) if source.lacks_analytics() => call.load(Part::Analytics).await?,
+            outcome => return outcome,
+        }
+        notes.has_analytics.set(true);
+    };
+    let is_read = matches!(statement, Statement::Query { shown: Shown::Rows | Shown::Summary, .. });
+    Box::pin(async move { if is_read { database.at_one_moment(call, bind).await } else { bind().await } })
 }
 
 /// A condition on a table's rows, as it would stand after `WHERE`.
@@ -85,14 +123,31 @@ pub fn find(table: Rc<Table>, keys: &[(Vec<Field>, Batch)]) -> Result<Query> {
 
 impl Planner<'_> {
     async fn statement(&self, statement: &Statement) -> Result<Query> {
-        let Statement::Query { query, explained } = statement else {
-            bail!(Unsupported, "only a query can be explained or exported, and this statement writes");
+        let (query, shown) = match statement {
+            Statement::Query { query, shown } => (self.query(query, parse::START).await?, *shown),
+            Statement::Write(write) => {
+                // The future is large, and would be part of every query's.
+                let count = Box::pin(self.write(write)).await?;
+                return Ok(Query::of_value("count", Value::Int(count as i64), Type::Integer));
+            }
+            Statement::ShowTables => {
+                self.source.need_analytics()?;
+                self.database.refresh().await?;
+                return describe::tables([self.database.table_names(), self.database.view_names()].concat());
+            }
         };
-        let query = self.query(query, parse::START).await?.with_intervals_as_text()?;
-        if !explained {
-            return Ok(query);
+        let Query { plan, fields } = match shown {
+            Shown::Rows | Shown::Plan => query,
+            Shown::Columns => self.source.need_analytics().and_then(|()| describe::columns(query))?,
+            Shown::Summary => self.source.need_analytics().and_then(|()| describe::summary(query))?,
+            Shown::Times => self.source.need_analytics().map(|()| query)?,
         }
-        let lines = Box::pin(explain(self.database, query.plan, self.call)).await?;
+        .with_intervals_as_text()?;
+        let lines = match (self.source.settled(plan)?, shown) {
+            (plan, Shown::Plan) => Box::pin(explain(self.database, plan, self.call)).await?,
+            (plan, Shown::Times) => analyze(self.database, plan, self.call).await?,
+            (plan, _) => return Ok(Query { plan, fields }),
+        };
         Ok(Query::of_value("plan", Value::Text(lines), Type::Text))
     }
 }

@@ -1,5 +1,5 @@
 //! Tells from a statement's tokens whether it may reach code that is loaded on first use: what `crate/split` takes out of
-//! the parser, and the functions that are marked so. Saying yes in error only costs a download.
+//! the parser. Saying yes in error only costs a download.
 
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};

@@ -1,5 +1,6 @@
 //! Text to sqlparser's tree: the limits on its size, and the places of errors.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use quern_engine::expr::functions;
@@ -7,7 +8,7 @@ use quern_store::{Error, Result, bail, error};
 use sqlparser::ast::{self, Ident};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use crate::dialect::Quern;
 use crate::lists::{List, tokenize};
@@ -36,8 +37,8 @@ pub struct Notes {
     pub positions: u64,
     /// About how much memory the tree and the notes take.
     pub bytes: usize,
-    /// Whether [`quern_engine::runtime::Part::Analytics`] has to be loaded before the text is parsed.
-    pub is_analytic: bool,
+    /// Whether [`quern_engine::runtime::Part::Analytics`] is known to be needed. It is then loaded before any use of the tree.
+    pub has_analytics: Cell<bool>,
 }
 
 /// Gives an error a place, unless it has one.
@@ -62,13 +63,13 @@ pub fn too_nested() -> Error {
 }
 
 /// A text that has been cut into tokens.
-pub struct Prepared {
-    grammar: Grammar,
+pub struct Prepared<'t> {
+    grammar: Grammar<'t>,
     pub notes: Notes,
     end: Location,
 }
 
-impl Prepared {
+impl Prepared<'_> {
     /// Reads the whole text by one rule of the grammar.
     pub fn parse<Tree>(mut self, rule: fn(&mut Grammar) -> Result<Tree>) -> Result<Parsed<Tree>> {
         let tree = rule(&mut self.grammar).placed(self.end)?;
@@ -80,21 +81,18 @@ impl Prepared {
 /// For a piece of a table's definition.
 pub fn parse<Tree>(text: &str, rule: fn(&mut Grammar) -> Result<Tree>) -> Result<Parsed<Tree>> {
     let prepared = prepare(text)?;
-    prepared.notes.check_storable()?;
+    if prepared.notes.has_analytics.get() {
+        return Err(not_storable());
+    }
     prepared.parse(rule)
 }
 
-impl Notes {
-    /// A table has to open without the code that is loaded on first use.
-    pub fn check_storable(&self) -> Result<()> {
-        if self.is_analytic {
-            bail!(Unsupported, "an index's condition or a table's zones cannot use windows or analytic functions");
-        }
-        Ok(())
-    }
+/// A table has to open without the code that is loaded on first use.
+pub fn not_storable() -> Error {
+    error!(Unsupported, "an index's condition or a table's zones cannot use subqueries, windows or analytic functions")
 }
 
-pub fn prepare(text: &str) -> Result<Prepared> {
+pub fn prepare(text: &str) -> Result<Prepared<'_>> {
     if text.len() > MAX_BYTES {
         bail!(Limit, "the query is over {} MB long; import the data that it holds instead", MAX_BYTES >> 20);
     }
@@ -107,6 +105,7 @@ pub fn prepare(text: &str) -> Result<Prepared> {
     tokens::refuse_signs(&tokens)?;
     let positions = tokens::number_parameters(&mut tokens);
     tokens::respell(&mut tokens);
+    tokens::mark_asof(&mut tokens)?;
     tokens::free_names(&mut tokens);
     let tokens = tokens::add_implied_words(tokens);
 
@@ -115,10 +114,10 @@ pub fn prepare(text: &str) -> Result<Prepared> {
     let bytes = 2 * text.len() + nodes * size_of::<ast::Expr>() + values * size_of::<i64>();
     functions::seed_random(quern_engine::runtime::clock::now().unwrap_or(0) as u64);
     let end = tokens.last().map_or(START, |token| token.span.end);
-    let notes = Notes { keywords, lists, positions, bytes, is_analytic: crate::needs::analytics(&tokens) };
+    let notes = Notes { keywords, lists, positions, bytes, has_analytics: crate::needs::analytics(&tokens).into() };
     // A subquery counts as two of the parser's levels.
     let parser = Parser::new(&Quern).with_recursion_limit(MAX_NESTING + 2).with_tokens_with_locations(tokens);
-    Ok(Prepared { grammar: Grammar(parser), notes, end })
+    Ok(Prepared { grammar: Grammar(parser, text), notes, end })
 }
 
 fn syntax_error(failure: ParserError, parser: &Parser) -> Error {
@@ -140,9 +139,9 @@ fn syntax_error(failure: ParserError, parser: &Parser) -> Error {
 }
 
 /// sqlparser's parser, with Quern's errors. Words are matched by their spelling, keywords of sqlparser's or not.
-pub struct Grammar(Parser<'static>);
+pub struct Grammar<'t>(Parser<'static>, &'t str);
 
-impl Grammar {
+impl<'t> Grammar<'t> {
     fn checked<T>(&self, result: Result<T, ParserError>) -> Result<T> {
         result.map_err(|failure| syntax_error(failure, &self.0))
     }
@@ -150,6 +149,31 @@ impl Grammar {
     pub fn query(&mut self) -> Result<Box<ast::Query>> {
         let query = self.0.parse_query();
         self.checked(query)
+    }
+
+    /// Passes a query, and gives it as it was written.
+    pub fn query_text(&mut self) -> Result<&'t str> {
+        let (text, start) = (self.1, self.place());
+        self.query()?;
+        let offset = |Location { line, column }| {
+            let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
+            start + text[start..].chars().take(column as usize - 1).map(char::len_utf8).sum::<usize>()
+        };
+        let end = if *self.peek(0) == Token::EOF { text.len() } else { offset(self.place()) };
+        Ok(&text[offset(start)..end])
+    }
+
+    /// Reads a table's name, and gives the query of all its rows.
+    pub fn all_of_table(&mut self) -> Result<Box<ast::Query>> {
+        let span = self.0.peek_token_ref().span;
+        let words = [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
+        let mut tokens = Vec::from(words.map(|word| TokenWithSpan::new(word, span)));
+        while matches!(self.peek(0), Token::Word(_) | Token::Period | Token::SingleQuotedString(_)) && tokens.len() < 8
+        {
+            tokens.push(self.0.next_token());
+        }
+        let mut own = Grammar(Parser::new(&Quern).with_tokens_with_locations(tokens), self.1);
+        own.query().and_then(|query| own.end().map(|()| query))
     }
 
     pub fn expr(&mut self) -> Result<ast::Expr> {
@@ -239,13 +263,8 @@ impl Grammar {
     }
 
     fn end(&mut self) -> Result<()> {
-        let mut ended = false;
-        while self.take_sign(&Token::SemiColon) {
-            ended = true;
-        }
         match self.peek(0) {
             Token::EOF => Ok(()),
-            _ if ended => Err(error!(Unsupported, "several statements in one call are not supported")),
             _ if self.is_at("USING") => Err(error!(Unsupported, "USING SAMPLE is not supported")),
             _ => Err(self.expected("the end of the query")),
         }

@@ -10,6 +10,7 @@ use sqlparser::ast::{self, LimitClause, SetExpr};
 use sqlparser::tokenizer::Location;
 
 use crate::Query;
+use crate::analytic::{tables, with};
 use crate::bind::Binder;
 use crate::from::Input;
 use crate::parse::Placed;
@@ -18,6 +19,7 @@ use crate::relation::Relation;
 use crate::select::Select;
 use crate::source::Source;
 
+#[derive(Clone, Copy)]
 pub struct Planner<'a> {
     pub database: &'a Database,
     pub call: &'a Rc<Call>,
@@ -27,7 +29,10 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     /// `place` is at or before the query's start.
     pub fn query<'a>(&'a self, query: &'a ast::Query, place: Location) -> LocalBoxFuture<'a, Result<Query>> {
-        self.body(&query.body, Some(query), place)
+        match &query.with {
+            Some(with) => with::query(self, query, with, place),
+            None => self.body(&query.body, Some(query), place),
+        }
     }
 
     /// `frame` has the clauses that follow the body, if it is a whole query.
@@ -50,21 +55,24 @@ impl Planner<'_> {
                 }
                 SetExpr::Query(inner) => whole(self.query(inner, place).await?),
                 SetExpr::SetOperation { .. } => whole(Box::pin(self.set_operation(body, place)).await?),
-                SetExpr::Values(_) => return Err(self.source.unsupported("VALUES", place)),
+                SetExpr::Values(values) => {
+                    self.source.need_analytics()?;
+                    whole(tables::values(self, values).await?)
+                }
                 SetExpr::Table(_) => return Err(self.source.unsupported("TABLE", place)),
                 SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => {
                     return Err(self.source.unsupported("INSERT, UPDATE, DELETE or MERGE", place));
                 }
             };
             let rows = frame.map_or(Ok((0, None)), |query| self.rows(query, select.place))?;
-            select.plan(input.plan, &input.relation, frame.and_then(|query| query.order_by.as_ref()), rows)
+            Box::pin(select.plan(self, input, frame.and_then(|query| query.order_by.as_ref()), rows)).await
         }
         .boxed_local()
     }
 
     pub fn refuse_clauses(&self, query: &ast::Query, place: Location) -> Result<()> {
         let ast::Query {
-            with,
+            with: _,
             body: _,
             order_by: _,
             limit_clause: _,
@@ -76,7 +84,6 @@ impl Planner<'_> {
             pipe_operators,
         } = query;
         let constructs = [
-            (with.is_some(), "WITH"),
             (!locks.is_empty(), "FOR UPDATE or FOR SHARE"),
             (for_clause.is_some(), "FOR XML, FOR JSON or FOR BROWSE"),
             (settings.is_some(), "SETTINGS"),

@@ -21,7 +21,7 @@ pub enum Reach {
     Hidden,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Relation {
     pub fields: Vec<Field>,
     /// For each field, the name or alias of its table.

@@ -1,24 +1,40 @@
 //! One `SELECT`, from its `WHERE` to its `ORDER BY`.
 
 use quern_engine::expr::Expr;
+use quern_engine::plan::analytic::{Ordered, first_of_each};
+use quern_engine::plan::rewrite::intern;
 use quern_engine::plan::{Plan, SortKey};
 use quern_store::{Field, Result, Value, error, same_name};
 use sqlparser::ast::{
-    self, Distinct, ExcludeSelectItem, GroupByExpr, OrderByKind, OrderByOptions, OrderBySort, SelectFlavor, SelectItem,
+    self, Distinct, ExcludeSelectItem, GroupByExpr, OrderByKind, SelectFlavor, SelectItem,
     SelectItemQualifiedWildcardKind, TableWithJoins, WildcardAdditionalOptions,
 };
 use sqlparser::tokenizer::Location;
 
 use crate::Query;
-use crate::bind::Binder;
+use crate::analytic::grouping::{by_sets, number_rows, product};
+use crate::analytic::window;
+use crate::bind::{Binder, Groups};
+use crate::from::Input;
 use crate::parse::Placed;
-use crate::read::{Item, Reader, bare};
+use crate::query::Planner;
+use crate::read::{Item, Reader, bare, direction};
 use crate::relation::{Relation, plain_name};
 use crate::source::Source;
-use crate::term::{Shape, Term};
+use crate::stage::{Found, Stage};
+use crate::term::{Direction, Shape, Term};
 
 /// The most columns of a select list. Each `*` repeats the columns below it, so nested queries could multiply them.
 const MAX_COLUMNS: usize = 20_000;
+
+type Sets = Vec<Vec<usize>>;
+
+/// These name the selected columns, and then `hidden`.
+struct Ordering {
+    keys: Vec<SortKey>,
+    distinct_on: Vec<usize>,
+    hidden: Vec<Term>,
+}
 
 /// The clauses that are supported.
 pub struct Select<'a> {
@@ -32,6 +48,10 @@ pub struct Select<'a> {
     /// `None` for `GROUP BY ALL`.
     group_by: Option<&'a [ast::Expr]>,
     having: Option<&'a ast::Expr>,
+    windows: &'a [ast::NamedWindowDefinition],
+    qualify: Option<&'a ast::Expr>,
+    distinct_on: &'a [ast::Expr],
+    found: Found<'a>,
 }
 
 impl<'a> Select<'a> {
@@ -45,6 +65,10 @@ impl<'a> Select<'a> {
             selection: None,
             group_by: Some(&[]),
             having: None,
+            windows: &[],
+            qualify: None,
+            distinct_on: &[],
+            found: Found::default(),
         }
     }
 
@@ -83,7 +107,6 @@ impl<'a> Select<'a> {
             GroupByExpr::Expressions(keys, modifiers) => (Some(&keys[..]), modifiers),
         };
         let constructs = [
-            (matches!(distinct, Some(Distinct::On(_))), "DISTINCT ON"),
             (select_modifiers.is_some(), "a modifier of SELECT"),
             (top.is_some(), "TOP"),
             (exclude.is_some(), "EXCLUDE away from a *"),
@@ -95,8 +118,6 @@ impl<'a> Select<'a> {
             (!cluster_by.is_empty(), "CLUSTER BY"),
             (!distribute_by.is_empty(), "DISTRIBUTE BY"),
             (!sort_by.is_empty(), "SORT BY"),
-            (!named_window.is_empty(), "WINDOW"),
-            (qualify.is_some(), "QUALIFY"),
             (value_table_mode.is_some(), "AS STRUCT or AS VALUE"),
         ];
         source.refuse(&constructs, place)?;
@@ -109,46 +130,74 @@ impl<'a> Select<'a> {
             selection: selection.as_ref(),
             group_by,
             having: having.as_ref(),
+            windows: named_window,
+            qualify: qualify.as_ref(),
+            distinct_on: if let Some(Distinct::On(keys)) = distinct { keys } else { &[] },
+            found: Found::default(),
         })
     }
 
-    #[inline(never)]
-    pub fn plan(
-        &self,
-        mut plan: Plan,
-        relation: &Relation,
-        order_by: Option<&ast::OrderBy>,
-        (offset, limit): (u64, Option<u64>),
-    ) -> Result<Query> {
-        let items = self.items(relation)?;
-        let reader = || Reader::new(self.source, relation, &items, self.place);
-        if let Some(selection) = self.selection {
-            let condition = Binder::over_rows(&relation.fields, "WHERE").condition(&reader().read(selection)?)?;
-            plan = Plan::Filter { input: Box::new(plan), condition };
-        }
+    fn reader<'r>(&'r self, relation: &'r Relation, items: &'r [Item], place: Location) -> Reader<'r, 'a> {
+        let mut reader = Reader::new(self.source, relation, items, place).finding(&self.found);
+        reader.windows = self.windows;
+        reader
+    }
 
-        let keys = self.keys(&mut reader(), relation, &items)?;
+    pub async fn plan(
+        &self,
+        planner: &Planner<'_>,
+        input: Input,
+        order_by: Option<&'a ast::OrderBy>,
+        rows: (u64, Option<u64>),
+    ) -> Result<Query> {
+        let (Input { mut plan, relation }, found) = (input, &self.found);
+        let (items, stage) = (self.items(&relation)?, Stage { planner, relation: &relation, found });
+        let reader = || self.reader(&relation, &items, self.place);
+        let mut binder = Binder::over_rows(&relation.fields, "WHERE");
+        let selection = self.selection.map(|selection| reader().read(selection)).transpose()?;
+        plan = stage.filter(plan, &mut binder, selection.as_ref()).await?;
+
+        let (keys, sets) = self.keys(&mut reader(), &relation, &items)?;
         let grouped = self.group_by.is_none_or(|written| !written.is_empty())
             || self.having.is_some()
             || items.iter().any(|item| item.term.has_aggregate());
         let mut late_reader = reader().after_grouping(grouped.then_some(&keys));
-        let having = self.having.map(|having| late_reader.read(having)).transpose()?;
-        let (mut sort_keys, hidden) = self.order(order_by, &mut late_reader, &items)?;
+        let [having, qualify] =
+            [self.having, self.qualify].map(|condition| condition.map(|own| late_reader.read(own)).transpose());
+        let (having, qualify) = (having?, qualify?);
+        let ordering = self.order(order_by, &mut late_reader, &items)?;
 
-        let mut binder = match grouped || hidden.iter().any(Term::has_aggregate) {
-            true => Binder::over_groups(&relation.fields, keys)?,
-            false => Binder::over_rows(&relation.fields, "SELECT"),
-        };
-        let terms = items.iter().map(|item| &item.term).chain(&hidden);
-        let mut exprs = terms.map(|term| binder.bind(term)).collect::<Result<Vec<_>>>()?;
-        let having = having.map(|having| binder.condition(&having)).transpose()?;
-        if let Some(groups) = binder.groups {
-            plan = Plan::Aggregate { input: Box::new(plan), keys: groups.keys, aggregates: groups.aggregates };
+        let outputs = || items.iter().map(|item| &item.term).chain(&ordering.hidden);
+        let terms: Vec<&Term> = outputs().chain(&having).chain(&qualify).collect();
+        if grouped || terms.iter().any(|term| term.has_aggregate()) {
+            (plan, binder) = grouping(&stage, (plan, binder), (keys, sets), &terms).await?;
+            plan = stage.filter(plan, &mut binder, having.as_ref()).await?;
         }
-        if let Some(condition) = having {
-            plan = Plan::Filter { input: Box::new(plan), condition };
+        let terms: Vec<&Term> = outputs().chain(&qualify).collect();
+        binder.clause = "SELECT";
+        plan = stage.join(plan, &mut binder, &terms).await?;
+        if terms.iter().any(|term| term.contains(&|shape| matches!(shape, Shape::Window(_)))) {
+            plan = window::plan(plan, &mut binder, &terms)?;
+            plan = stage.join(plan, &mut binder, &terms).await?;
+        } else if qualify.is_some() {
+            return Err(error!(Syntax, "QUALIFY needs a window function; use WHERE or HAVING").placed(self.place));
         }
+        plan = plan.filter_all(qualify.iter().map(|condition| binder.condition(condition)).collect::<Result<_>>()?);
+        let exprs = outputs().map(|term| binder.bind(term)).collect::<Result<Vec<_>>>()?;
+        self.finish(plan, exprs, items, ordering, rows)
+    }
 
+    /// All that comes after the values have been worked out.
+    #[inline(never)]
+    fn finish(
+        &self,
+        mut plan: Plan,
+        mut exprs: Vec<Expr>,
+        items: Vec<Item>,
+        ordering: Ordering,
+        (offset, limit): (u64, Option<u64>),
+    ) -> Result<Query> {
+        let Ordering { keys: mut sort_keys, distinct_on, .. } = ordering;
         for key in &mut sort_keys {
             let comparable = exprs[key.column].clone().comparable();
             if comparable.ty != exprs[key.column].ty {
@@ -163,6 +212,12 @@ impl<'a> Select<'a> {
         plan = Plan::Project { input: Box::new(plan), exprs };
         if self.distinct {
             plan = Plan::Aggregate { input: Box::new(plan), keys: columns.clone(), aggregates: Vec::new() };
+        }
+        if !distinct_on.is_empty() {
+            self.source.need_analytics()?;
+            let order = sort_keys.iter().filter(|key| !distinct_on.contains(&key.column));
+            let order = order.map(|key| Ordered::like(columns[key.column].clone(), *key)).collect();
+            plan = first_of_each(plan, distinct_on.iter().map(|&at| columns[at].clone()).collect(), order, 0, Some(1))?;
         }
         if !sort_keys.is_empty() {
             plan = Plan::Sort { input: Box::new(plan), keys: sort_keys, limit: None };
@@ -182,7 +237,7 @@ impl<'a> Select<'a> {
             if self.projection.is_none() { as_items(relation, &relation.star, self.place) } else { Vec::new() };
         for item in self.projection.unwrap_or_default() {
             let place = items.last().map_or(self.place, |item| item.term.place);
-            let mut reader = Reader::new(self.source, relation, &items, place);
+            let mut reader = self.reader(relation, &items, place);
             match item {
                 SelectItem::UnnamedExpr(expr) => {
                     let term = reader.read(expr)?;
@@ -226,8 +281,8 @@ impl<'a> Select<'a> {
     fn wildcard(
         &self,
         table: Option<&ast::Ident>,
-        options: &WildcardAdditionalOptions,
-        reader: &mut Reader,
+        options: &'a WildcardAdditionalOptions,
+        reader: &mut Reader<'_, 'a>,
         relation: &Relation,
     ) -> Result<Vec<Item>> {
         let WildcardAdditionalOptions {
@@ -289,88 +344,118 @@ impl<'a> Select<'a> {
         Ok(items.into_iter().flatten().collect())
     }
 
-    fn keys(&self, reader: &mut Reader, relation: &Relation, items: &[Item]) -> Result<Vec<Term>> {
+    /// The keys and, if there are grouping sets, the positions of each one's.
+    fn keys(
+        &self,
+        reader: &mut Reader<'_, 'a>,
+        relation: &Relation,
+        items: &[Item],
+    ) -> Result<(Vec<Term>, Option<Sets>)> {
         let mut keys = Vec::new();
-        let mut add = |key: Term| {
-            if !keys.contains(&key) {
-                keys.push(key);
-            }
-        };
         let Some(written) = self.group_by else {
             // Beside an aggregate a constant is no key, so that an empty table still gives its one row.
             let aggregates = items.iter().any(|item| item.term.has_aggregate());
-            let varies =
-                |term: &Term| term.contains(&|shape| matches!(shape, Shape::Column { .. })) || term.is_volatile();
-            let terms = items.iter().map(|item| &item.term);
-            terms.filter(|term| !term.has_aggregate() && (varies(term) || !aggregates)).cloned().for_each(add);
-            return Ok(keys);
-        };
-        for expr in written {
-            let is_column = matches!(bare(expr), ast::Expr::Identifier(name) if relation.has(&name.value));
-            match (bare(expr), selected(expr, items, "GROUP BY")?) {
-                (ast::Expr::Tuple(several), _) => several.iter().try_for_each(|key| reader.read(key).map(&mut add))?,
-                (_, Some(index)) if !is_column => add(items[index].term.clone()),
-                _ => add(reader.read(expr)?),
+            let is_input = |shape: &Shape| matches!(shape, Shape::Column { .. } | Shape::Subquery { .. });
+            let varies = |term: &Term| term.contains(&is_input) || term.is_volatile();
+            let is_late = |term: &Term| term.contains(&|shape| matches!(shape, Shape::Aggregate(_) | Shape::Window(_)));
+            for term in
+                items.iter().map(|item| &item.term).filter(|term| !is_late(term) && (varies(term) || !aggregates))
+            {
+                intern(&mut keys, term.clone());
             }
-        }
-        Ok(keys)
+            return Ok((keys, None));
+        };
+        let mut add = |expr: &'a ast::Expr| {
+            let is_column = matches!(bare(expr), ast::Expr::Identifier(name) if relation.has(&name.value));
+            let terms = match (bare(expr), selected(expr, items, "GROUP BY")?) {
+                (ast::Expr::Tuple(several), _) => reader.read_all(&mut several.iter())?,
+                (_, Some(index)) if !is_column => vec![items[index].term.clone()],
+                _ => vec![reader.read(expr)?],
+            };
+            Ok(terms.into_iter().map(|term| intern(&mut keys, term)).collect())
+        };
+        let has_sets = |expr| matches!(expr, &ast::Expr::Rollup(_) | &ast::Expr::Cube(_) | &ast::Expr::GroupingSets(_));
+        let sets = match written.iter().any(has_sets) {
+            true => Some(self.source.need_analytics().and_then(|()| product(written, &mut add)).placed(self.place)?),
+            false => written.iter().try_for_each(|expr| add(expr).map(drop)).map(|()| None)?,
+        };
+        Ok((keys, sets))
     }
 
-    /// The sort keys, and the terms that they need beyond the selected ones.
     fn order(
         &self,
-        order_by: Option<&ast::OrderBy>,
-        reader: &mut Reader,
+        order_by: Option<&'a ast::OrderBy>,
+        reader: &mut Reader<'_, 'a>,
         items: &[Item],
-    ) -> Result<(Vec<SortKey>, Vec<Term>)> {
+    ) -> Result<Ordering> {
         let (mut keys, mut hidden): (Vec<SortKey>, Vec<Term>) = Default::default();
-        let Some(ast::OrderBy { kind, interpolate }) = order_by else { return Ok((keys, hidden)) };
-        self.source.refuse(&[(interpolate.is_some(), "INTERPOLATE")], self.place)?;
-        let mut add = |column, OrderByOptions { sort, nulls_first }: &OrderByOptions| {
-            self.source.refuse(&[(matches!(sort, Some(OrderBySort::Using(_))), "USING in ORDER BY")], self.place)?;
-            if keys.iter().all(|key| key.column != column) {
-                let descending = matches!(sort, Some(OrderBySort::Desc));
-                keys.push(SortKey { column, descending, nulls_first: nulls_first.unwrap_or(false) });
-            }
-            Result::<()>::Ok(())
-        };
-        let written = match kind {
-            OrderByKind::All(options) => {
-                (0..items.len()).try_for_each(|column| add(column, options))?;
-                &[][..]
-            }
-            OrderByKind::Expressions(written) => written,
-        };
-        for ast::OrderByExpr { expr, options, with_fill } in written {
-            self.source.refuse(&[(with_fill.is_some(), "WITH FILL")], self.place)?;
-            if let Some(column) = selected(expr, items, "ORDER BY")? {
-                add(column, options)?;
-                continue;
+        let mut column = |expr: &'a ast::Expr, clause: &str| {
+            if let Some(column) = selected(expr, items, clause)? {
+                return Ok(column);
             }
             let term = reader.read(expr)?;
-            let known = items.iter().map(|item| &item.term).chain(&hidden).position(|known| *known == term);
-            match (&term.shape, known) {
+            let error = match (&term.shape, items.iter().position(|item| item.term == term)) {
                 (Shape::Constant(value, _), _)
                     if matches!(value.as_literal(), Some(Value::Text(_) | Value::Int(_))) =>
                 {
-                    let error =
-                        error!(Syntax, "ORDER BY {term} sorts by a constant; name a column, without single quotes");
-                    return Err(error.placed(term.place));
+                    error!(Syntax, "{clause} {term} sorts by a constant; name a column, without single quotes")
                 }
-                (_, Some(column)) => add(column, options)?,
-                (_, None) if self.distinct => {
-                    let error =
-                        error!(Unsupported, "with DISTINCT, ORDER BY takes only what is selected, and {term} is not");
-                    return Err(error.placed(term.place));
+                (_, Some(column)) => return Ok(column),
+                _ if self.distinct => {
+                    error!(Unsupported, "with DISTINCT, ORDER BY takes only what is selected, and {term} is not")
                 }
-                (_, None) => {
-                    add(items.len() + hidden.len(), options)?;
-                    hidden.push(term);
+                _ => return Ok(items.len() + intern(&mut hidden, term)),
+            };
+            Err(error.placed(term.place))
+        };
+        let distinct_on = self.distinct_on.iter().map(|expr| column(expr, "DISTINCT ON")).collect::<Result<_>>()?;
+        let mut add = |column, options| {
+            let Direction { descending, nulls_first } = direction(options, self.source, self.place)?;
+            if keys.iter().all(|key| key.column != column) {
+                keys.push(SortKey { column, descending, nulls_first });
+            }
+            Result::<()>::Ok(())
+        };
+        self.source.refuse(&[(order_by.is_some_and(|own| own.interpolate.is_some()), "INTERPOLATE")], self.place)?;
+        match order_by.map(|own| &own.kind) {
+            None => {}
+            Some(OrderByKind::All(options)) => (0..items.len()).try_for_each(|column| add(column, options))?,
+            Some(OrderByKind::Expressions(written)) => {
+                for ast::OrderByExpr { expr, options, with_fill } in written {
+                    self.source.refuse(&[(with_fill.is_some(), "WITH FILL")], self.place)?;
+                    add(column(expr, "ORDER BY")?, options)?;
                 }
             }
         }
-        Ok((keys, hidden))
+        Ok(Ordering { keys, distinct_on, hidden })
     }
+}
+
+/// Groups the rows, with all the aggregates of `terms`.
+async fn grouping<'b>(
+    stage: &Stage<'_, '_>,
+    (mut plan, mut binder): (Plan, Binder<'b>),
+    (keys, mut sets): (Vec<Term>, Option<Sets>),
+    terms: &[&Term],
+) -> Result<(Plan, Binder<'b>)> {
+    let calls: Vec<&Term> =
+        terms.iter().flat_map(|term| term.outermost(&|part| matches!(part.shape, Shape::Aggregate(_)))).collect();
+    if calls.iter().any(|term| matches!(&term.shape, Shape::Aggregate(call) if !call.is_plain())) {
+        plan = number_rows(plan, &mut binder, &calls)?;
+    }
+    let operands: Vec<&Term> = keys.iter().chain(calls.iter().flat_map(|call| &call.operands)).collect();
+    plan = stage.join(plan, &mut binder, &operands).await?;
+    if terms.iter().any(|term| term.contains(&|shape| *shape == Shape::Grouping)) {
+        sets.get_or_insert_with(|| vec![(0..keys.len()).collect()]);
+    }
+    let mut binder = binder.into_groups(keys, &calls, sets.is_some())?;
+    let plan = match (sets, &binder.groups) {
+        (None, Some(Groups { keys, aggregates, .. })) => {
+            Plan::Aggregate { input: Box::new(plan), keys: keys.clone(), aggregates: aggregates.clone() }
+        }
+        (sets, _) => by_sets(plan, &mut binder, &sets.unwrap_or_default(), terms)?,
+    };
+    Ok((plan, binder))
 }
 
 fn as_items(relation: &Relation, columns: &[usize], place: Location) -> Vec<Item> {
@@ -389,7 +474,7 @@ fn selected(expr: &ast::Expr, items: &[Item], clause: &str) -> Result<Option<usi
             let is_named = |item: &Item| same_name(&item.name, &name.value);
             // Among the columns of several tables, one that is selected needs no table's name.
             let mut plain = (0..items.len()).filter(|&at| {
-                clause == "ORDER BY" && is_named(&items[at]) && matches!(items[at].term.shape, Shape::Column { .. })
+                clause != "GROUP BY" && is_named(&items[at]) && matches!(items[at].term.shape, Shape::Column { .. })
             });
             let only = plain.next().filter(|&first| plain.all(|other| items[other].term == items[first].term));
             Ok(items.iter().rposition(|item| item.aliased && is_named(item)).or(only))

@@ -1,6 +1,7 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`.
 
 use quern_engine::expr::{Expr, common_type};
+use quern_engine::plan::analytic::numbered;
 use quern_engine::plan::{Join, JoinKind, Plan};
 use quern_store::{Result, Type, error};
 use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
@@ -32,17 +33,45 @@ fn unified(queries: Vec<Query>, op: SetOperator) -> Result<(Vec<Plan>, Vec<quern
     Ok((queries.into_iter().map(cast).collect::<Result<_>>()?, fields))
 }
 
+/// Only a union takes more than two queries.
+pub fn combined(op: SetOperator, is_all: bool, queries: Vec<Query>) -> Result<Query> {
+    let (mut inputs, fields) = unified(queries, op)?;
+    let plan = match op {
+        SetOperator::Union => Plan::Union { inputs },
+        _ => {
+            if is_all {
+                // Each copy of a row is told from the others by its number.
+                let number = |plan: Plan| numbered(plan.clone(), plan.columns(), Vec::new());
+                inputs = inputs.into_iter().map(number).collect::<Result<_>>()?;
+            }
+            let kind = if op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
+            let mut join =
+                Join::on_leading(kind, inputs.remove(0), inputs.remove(0), fields.len() + usize::from(is_all));
+            join.keys.iter_mut().for_each(|key| key.nulls_match = true);
+            join.columns.truncate(fields.len());
+            join.into()
+        }
+    };
+    Ok(Query { plan: if is_all { plan } else { distinct(plan) }, fields })
+}
+
 impl Planner<'_> {
+    pub fn is_all(&self, op: SetOperator, quantifier: SetQuantifier, place: Location) -> Result<bool> {
+        match (op, quantifier) {
+            (SetOperator::Union, SetQuantifier::All) => Ok(true),
+            (SetOperator::Intersect | SetOperator::Except, SetQuantifier::All) => {
+                self.source.need_analytics().map(|()| true)
+            }
+            (_, SetQuantifier::None | SetQuantifier::Distinct) if op != SetOperator::Minus => Ok(false),
+            _ => Err(self.source.unsupported(format!("{op} {quantifier}").trim_end(), place)),
+        }
+    }
+
     /// The parser nests a chain of operations to the left, however long, so it is taken apart by a loop.
     pub async fn set_operation(&self, mut first: &SetExpr, place: Location) -> Result<Query> {
         let mut steps = Vec::new();
         while let SetExpr::SetOperation { left, op, set_quantifier, right } = first {
-            let is_all = match (op, set_quantifier) {
-                (SetOperator::Union, SetQuantifier::All) => true,
-                (_, SetQuantifier::None | SetQuantifier::Distinct) if *op != SetOperator::Minus => false,
-                _ => return Err(self.source.unsupported(format!("{op} {set_quantifier}").trim_end(), place)),
-            };
-            steps.insert(0, (*op, is_all, &**right));
+            steps.insert(0, (*op, self.is_all(*op, *set_quantifier, place)?, &**right));
             first = left;
         }
         let mut query = self.body(first, None, place).await?;
@@ -54,17 +83,7 @@ impl Planner<'_> {
             for (_, _, right) in steps {
                 queries.push(self.body(right, None, place).await?);
             }
-            let (mut inputs, fields) = unified(queries, op).placed(place)?;
-            let plan = match op {
-                SetOperator::Union => Plan::Union { inputs },
-                _ => {
-                    let kind = if op == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
-                    let mut join = Join::on_leading(kind, inputs.remove(0), inputs.remove(0), fields.len());
-                    join.keys.iter_mut().for_each(|key| key.nulls_match = true);
-                    join.into()
-                }
-            };
-            query = Query { plan: if is_all { plan } else { distinct(plan) }, fields };
+            query = combined(op, is_all, queries).placed(place)?;
         }
         Ok(query)
     }

@@ -6,7 +6,9 @@ use std::fmt;
 use std::rc::Rc;
 
 use quern_engine::expr::{Comparison, Expr, MAX_DEPTH};
+use quern_engine::plan::Aggregate;
 use quern_store::{Result, Type, Value, error};
+use sqlparser::ast::WindowFrameUnits;
 use sqlparser::tokenizer::Location;
 
 use crate::lists::List;
@@ -31,11 +33,15 @@ pub enum Shape {
     /// A scalar function, in lower case.
     Function(String),
     Operator(&'static str),
-    /// The operands are the argument, if any, then the condition if `filtered`.
-    Aggregate {
-        name: String,
-        distinct: bool,
-        filtered: bool,
+    Aggregate(Call),
+    /// The operands are the call's, the keys of the partitions and of the order, and the frame's offsets.
+    Window(Box<Over>),
+    /// `grouping(...)`
+    Grouping,
+    /// `number` is its place in [`crate::stage::Found`]. The operands are what it is compared with.
+    Subquery {
+        number: usize,
+        asked: Asked,
     },
     Compare(Comparison),
     And,
@@ -64,6 +70,63 @@ pub enum Shape {
     },
     /// So many of a unit.
     Interval(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Direction {
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Call {
+    pub name: String,
+    pub distinct: bool,
+    pub order: Vec<Direction>,
+    pub filtered: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Over {
+    pub call: Call,
+    /// How many of the operands are the call's.
+    pub own: usize,
+    pub skips_nulls: bool,
+    pub partitioning: usize,
+    pub order: Vec<Direction>,
+    pub units: WindowFrameUnits,
+    pub bounds: [Bound; 2],
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Bound {
+    First,
+    Preceding,
+    Current,
+    Following,
+    Last,
+}
+
+/// What is asked of a subquery.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Asked {
+    Value,
+    Exists,
+    Any(Comparison),
+}
+
+impl Call {
+    /// The arguments, the keys of the order, and the filter.
+    pub fn split<'t>(&self, operands: &'t [Term]) -> (&'t [Term], &'t [Term], Option<&'t Term>) {
+        let (rest, filter) = operands.split_at(operands.len() - usize::from(self.filtered));
+        let (arguments, order) = rest.split_at(rest.len() - self.order.len());
+        (arguments, order, filter.first())
+    }
+
+    /// Whether the operators know it as it is.
+    pub fn is_plain(&self) -> bool {
+        Aggregate::NAMES.contains(&self.name.as_str()) && self.order.is_empty()
+    }
 }
 
 /// The same expression, wherever it was written.
@@ -99,7 +162,16 @@ impl Term {
     }
 
     pub fn has_aggregate(&self) -> bool {
-        self.contains(&|shape| matches!(shape, Shape::Aggregate { .. }))
+        self.contains(&|shape| matches!(shape, Shape::Aggregate(_)))
+    }
+
+    pub fn is_window(&self) -> bool {
+        matches!(self.shape, Shape::Window(_))
+    }
+
+    /// The parts that pass a test, and are inside no other that does.
+    pub fn outermost(&self, test: &dyn Fn(&Term) -> bool) -> Vec<&Term> {
+        if test(self) { vec![self] } else { self.operands.iter().flat_map(|operand| operand.outermost(test)).collect() }
     }
 
     pub fn is_volatile(&self) -> bool {
@@ -136,6 +208,23 @@ fn write_list(f: &mut fmt::Formatter<'_>, open: &str, terms: &[Term], between: &
     f.write_str(")")
 }
 
+fn write_keys(f: &mut fmt::Formatter<'_>, open: &str, keys: &[Term], order: &[Direction]) -> fmt::Result {
+    keys.iter().enumerate().try_for_each(|(at, key)| {
+        let direction = if order.get(at).is_some_and(|own| own.descending) { " DESC" } else { "" };
+        write!(f, "{}{key}{direction}", if at == 0 { open } else { ", " })
+    })
+}
+
+fn write_call(f: &mut fmt::Formatter<'_>, call: &Call, operands: &[Term]) -> fmt::Result {
+    let (arguments, order, filter) = call.split(operands);
+    let is_star = arguments.is_empty() && call.name == "count";
+    write!(f, "{}{}", call.name, if is_star { "_star(" } else { ["(", "(DISTINCT "][usize::from(call.distinct)] })?;
+    write_keys(f, "", arguments, &[])?;
+    write_keys(f, " ORDER BY ", order, &call.order)?;
+    f.write_str(")")?;
+    filter.iter().try_for_each(|condition| write!(f, " FILTER (WHERE {condition})"))
+}
+
 /// The name that DuckDB gives a result column with no alias, or one close to it.
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -161,12 +250,27 @@ impl Term {
             (Shape::Constant(value, _), _) => write!(f, "{}", value.display(&[])),
             (Shape::Function(name), operands) => write_list(f, &format!("{name}("), operands, ", "),
             (Shape::Operator(symbol), [only]) => write!(f, "({symbol}({only}))"),
-            (Shape::Aggregate { name, distinct, filtered }, operands) => {
-                let (arguments, filter) = operands.split_at(operands.len() - usize::from(*filtered));
-                let open = if arguments.is_empty() { "_star(" } else { ["(", "(DISTINCT "][usize::from(*distinct)] };
-                write_list(f, &format!("{name}{open}"), arguments, ", ")?;
-                filter.iter().try_for_each(|condition| write!(f, " FILTER (WHERE {condition})"))
+            (Shape::Aggregate(call), operands) => write_call(f, call, operands),
+            (Shape::Window(over), operands) => {
+                let (own, rest) = operands.split_at(over.own);
+                let (partition, rest) = rest.split_at(over.partitioning);
+                write_call(f, &over.call, own)?;
+                f.write_str(" OVER (")?;
+                write_keys(f, "PARTITION BY ", partition, &[])?;
+                write_keys(
+                    f,
+                    &" ORDER BY "[usize::from(partition.is_empty())..],
+                    &rest[..over.order.len()],
+                    &over.order,
+                )?;
+                f.write_str(")")
             }
+            (Shape::Grouping, operands) => write_list(f, "GROUPING(", operands, ", "),
+            (Shape::Subquery { asked: Asked::Exists, .. }, _) => f.write_str("EXISTS(subquery)"),
+            (Shape::Subquery { asked: Asked::Any(op), .. }, row) => {
+                write_list(f, "(", row, ", ").and_then(|()| write!(f, " {} ANY(subquery)", op.symbol()))
+            }
+            (Shape::Subquery { .. }, _) => f.write_str("subquery"),
             (Shape::Not, [only]) => write!(f, "(NOT {only})"),
             (Shape::Is(value), [only]) => {
                 write!(f, "({only} IS {})", value.map_or("NULL", |value| if value { "TRUE" } else { "FALSE" }))

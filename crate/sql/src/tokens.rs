@@ -42,6 +42,7 @@ pub fn check_chains(tokens: &[TokenWithSpan]) -> Result<()> {
                 group = outer.pop().unwrap_or_default();
                 group.inner = group.inner.max(depth);
             }
+            (Token::SemiColon, ..) => (group, set_operations) = (Group::default(), 0),
             (Token::Comma, ..) | (_, Some(Keyword::WHEN), true) => {
                 group = Group { is_case: group.is_case, earlier_items: depth, ..Group::default() };
             }
@@ -121,6 +122,23 @@ pub fn respell(tokens: &mut Vec<TokenWithSpan>) {
     });
 }
 
+/// The parser knows only Snowflake's ASOF join. It lets `GLOBAL` come before any join, so that word stands in.
+pub fn mark_asof(tokens: &mut [TokenWithSpan]) -> Result<()> {
+    for index in 1..tokens.len() {
+        let is_join = matches!(
+            keyword(&tokens[index].token),
+            Some(Keyword::JOIN | Keyword::LEFT | Keyword::INNER | Keyword::RIGHT | Keyword::FULL)
+        );
+        let TokenWithSpan { token, span } = &mut tokens[index - 1];
+        match keyword(token).filter(|_| is_join) {
+            Some(Keyword::ASOF) => *token = Token::make_keyword("GLOBAL"),
+            Some(Keyword::GLOBAL) => return Err(error!(Unsupported, "GLOBAL JOIN is not supported").placed(span.start)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 /// Lets `top`, `trim` and `interval` name columns. The parser takes them for keywords wherever they stand.
 pub fn free_names(tokens: &mut [TokenWithSpan]) {
     for index in 1..tokens.len() {
@@ -153,7 +171,7 @@ pub fn add_implied_words(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     }
     let mut implied: Vec<Option<Keyword>> = vec![None; tokens.len()];
     // For the statement and each open parenthesis, what began its query.
-    let mut starts = vec![Start::Unseen];
+    let (mut starts, mut is_with) = (vec![Start::Unseen], Vec::new());
     for (index, token) in tokens.iter().enumerate() {
         let before = |distance| index.checked_sub(distance).map_or(&Token::EOF, |index| &tokens[index].token);
         let is_outermost = starts.len() == 1;
@@ -167,14 +185,20 @@ pub fn add_implied_words(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
             {
                 true
             }
+            // This one ends a query of `WITH`.
+            Token::RParen if !is_outermost => is_with.last() == Some(&true),
             previous => is_outermost && keyword(previous) != Some(Keyword::DISTINCT),
         };
         if *before(1) == Token::LParen && keyword(before(2)) == Some(Keyword::FILTER) && *before(3) == Token::RParen {
             implied[index] = Some(Keyword::WHERE).filter(|&word| keyword(&token.token) != Some(word));
         }
         match (&token.token, keyword(&token.token), starts.last_mut()) {
-            (Token::LParen, ..) => starts.push(Start::Unseen),
-            (Token::RParen, ..) => drop(starts.pop()),
+            (Token::LParen, ..) => {
+                starts.push(Start::Unseen);
+                is_with.push(tokens.get(index + 1).and_then(|next| keyword(&next.token)) == Some(Keyword::WITH));
+            }
+            (Token::RParen, ..) => drop((starts.pop(), is_with.pop())),
+            (Token::SemiColon, ..) => starts = vec![Start::Unseen],
             (_, Some(Keyword::FROM), Some(start @ Start::Unseen)) if begins_query() => {
                 (*start, implied[index]) = (Start::From(index), Some(Keyword::SELECT));
             }

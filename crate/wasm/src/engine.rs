@@ -95,13 +95,13 @@ impl Engine {
     /// Gives it the ways to reach the page's connectors, and what else the worker does for it.
     #[wasm_bindgen(js_name = setPage)]
     pub fn set_page(&self, outside: Outside, services: Services) {
-        self.host.services.get_or_init(|| services);
+        crate::host::set_services(services);
         self.database.set_connectors(Rc::new(outside));
     }
 
     pub fn sql(&self, request: Request) -> Operation {
         self.start_repeatable(switches(&request), async move |database, call| {
-            query::whole(database, &request, call).await
+            query::run(database, &request, call.clone(), call).await
         })
     }
 
@@ -113,7 +113,7 @@ impl Engine {
     pub fn write(&self, request: Request) -> Operation {
         let after = Call::new(self.host.clone(), switches(&request));
         self.start_repeatable(switches(&request), async move |database, call| {
-            query::write(database, &request, call, after.clone()).await
+            query::run(database, &request, call, after.clone()).await
         })
     }
 
@@ -300,6 +300,12 @@ impl Engine {
             let table = database.table(&table, &call).await?;
             to_js(&if with_sizes { Description::with_sizes(&table, &call).await? } else { Description::of(&table) })
         })
+    }
+
+    /// As of the last call.
+    #[wasm_bindgen(js_name = viewNames)]
+    pub fn view_names(&self) -> Vec<String> {
+        self.database.view_names()
     }
 
     /// It also lets go of the files of tables that another holder has replaced.

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use js_sys::futures::JsFuture;
 use js_sys::{Function, Promise};
 use quern_engine::Host;
-use quern_engine::runtime::Part;
+use quern_engine::runtime::{Part, clock};
+use quern_formats::zone::Zone;
 use quern_store::storage::ByteStream;
 use wasm_bindgen::prelude::*;
 
@@ -25,23 +26,40 @@ extern "C" {
     fn load(this: &Services, part: &str) -> Promise;
     #[wasm_bindgen(method)]
     fn inflater(this: &Services) -> Inflater;
+    /// As [`zone`] takes them, if there is such a zone.
+    #[wasm_bindgen(method)]
+    fn offsets(this: &Services, zone: &str) -> Option<Vec<f64>>;
+}
+
+thread_local! {
+    /// The coordinator's.
+    static SERVICES: OnceCell<Services> = const { OnceCell::new() };
+}
+
+pub fn set_services(services: Services) {
+    SERVICES.with(|own| _ = own.set(services));
+    clock::set_zones(|name| with_services(|services| services.offsets(name)).map(|offsets| zone(&offsets)));
+}
+
+fn with_services<T>(ask: impl FnOnce(&Services) -> T) -> T {
+    SERVICES.with(|own| ask(own.get().expect("the worker gives them as soon as the database is open")))
+}
+
+/// `offsets` has each instant at which the zone's offset changes, and then that offset, in milliseconds.
+pub fn zone(offsets: &[f64]) -> Zone {
+    Zone::new(offsets.chunks(2).map(|change| (1000 * change[0] as i64, 1000 * change[1] as i64)).collect())
 }
 
 pub struct WorkerHost {
     /// Calls its argument from a new task, without a timer's least delay.
     defer: Function,
     threads: Cell<usize>,
-    pub services: OnceCell<Services>,
 }
 
 impl WorkerHost {
     pub fn new(defer: Function) -> WorkerHost {
-        quern_engine::runtime::clock::set_clock(js_sys::Date::now);
-        WorkerHost { defer, threads: Cell::new(1), services: OnceCell::new() }
-    }
-
-    fn services(&self) -> &Services {
-        self.services.get().expect("the worker gives them as soon as the database is open")
+        clock::set_clock(js_sys::Date::now);
+        WorkerHost { defer, threads: Cell::new(1) }
     }
 
     /// Only once the pool is up: using rayon any sooner fixes it at one thread.
@@ -65,11 +83,11 @@ impl Host for WorkerHost {
     }
 
     async fn load(&self, part: Part) -> quern_store::Result<()> {
-        settle(self.services().load(["files", "codecs", "analytics"][part as usize])).await.map(drop)
+        settle(with_services(|services| services.load(["files", "codecs", "analytics"][part as usize]))).await.map(drop)
     }
 
     fn inflate(&self, source: Box<dyn ByteStream>) -> Box<dyn ByteStream> {
-        Box::new(Inflated { source, inflater: self.services().inflater() })
+        Box::new(Inflated { source, inflater: with_services(Services::inflater) })
     }
 
     fn threads(&self) -> usize {

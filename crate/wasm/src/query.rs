@@ -86,12 +86,8 @@ pub async fn explain(database: Database, request: Request, call: Rc<Call>) -> Re
     Ok(quern_engine::exec::explain(&database, plan(&database, &request, &call).await?.plan, &call).await?.into())
 }
 
-pub async fn whole(database: &Database, request: &Request, call: Rc<Call>) -> Result<JsValue> {
-    result(database, plan(database, request, &call).await?, call).await
-}
-
 /// `after` is for what follows the commit, which an abort must not turn into a failure.
-pub async fn write(database: &Database, request: &Request, call: Rc<Call>, after: Rc<Call>) -> Result<JsValue> {
+pub async fn run(database: &Database, request: &Request, call: Rc<Call>, after: Rc<Call>) -> Result<JsValue> {
     let mut query = quern_sql::run(database, &request.text(), &params(request)?, &call).await?;
     rename_repeats(&mut query.fields, str::to_owned);
     result(database, query, after).await

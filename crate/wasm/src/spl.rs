@@ -5,7 +5,6 @@ use std::rc::Rc;
 use js_sys::{ArrayBuffer, Uint8Array};
 use quern_engine::{Call, Database};
 use quern_formats::any::Any;
-use quern_formats::zone::Zone;
 use quern_spl::{Lowered, Outcome, Settings};
 use quern_store::{Result, error};
 use wasm_bindgen::prelude::*;
@@ -29,7 +28,7 @@ fn decode(label: &str, bytes: &[u8]) -> Result<String> {
     decoder.decode(&Uint8Array::from(bytes).buffer()).map_err(|_| error!(Format, "the text is not valid {label}"))
 }
 
-/// `offsets` has each instant at which the time zone's offset changes, and then that offset, in milliseconds.
+/// `offsets` are those of the time zone, as [`crate::host::zone`] takes them.
 /// The value is a result if the script gives a table, and otherwise the bytes of a value of the type `any`.
 pub async fn run(
     database: Database,
@@ -52,7 +51,7 @@ async fn run_once(database: &Database, request: &Request, offsets: &[f64], call:
     let values = split_values(&sent).map(Any::decode).collect::<Result<Vec<_>>>()?;
     let settings = Settings {
         parameters: request.names().into_iter().flatten().zip(values).collect(),
-        zone: Zone::new(offsets.chunks(2).map(|change| (1000 * change[0] as i64, 1000 * change[1] as i64)).collect()),
+        zone: crate::host::zone(offsets),
         decoder: decode,
         lowered: Lowered::default(),
     };

@@ -62,7 +62,8 @@ impl Database {
     ) -> Result<Rc<Table>> {
         let Attachment { name, origin, source, .. } = attachment;
         // The root at the end of a file that is near costs little to read, and shows whether the file is whole.
-        let front = if source.distance() == Distance::Remote { front } else { &front[..front.len().min(DATA_START as usize)] };
+        let front =
+            if source.distance() == Distance::Remote { front } else { &front[..front.len().min(DATA_START as usize)] };
         let snapshot = Snapshot::open_front(front, source.clone(), self.0.cache.clone(), &call.meter).await;
         Table::new(name, origin, snapshot.map_err(|error| blame(error, name, origin))?, None)
     }

@@ -245,7 +245,10 @@ impl Database {
     }
 
     pub(super) fn not_found(&self, name: &str) -> Error {
-        let hint = suggest::nearest(name, self.table_names().iter().map(String::as_str));
+        if self.view(name).is_some() {
+            return error!(NotFound, "\"{name}\" is a view, which only SQL's queries can read");
+        }
+        let hint = suggest::nearest(name, [self.table_names(), self.view_names()].concat().iter().map(String::as_str));
         error!(NotFound, "there is no table \"{name}\"{hint}")
     }
 

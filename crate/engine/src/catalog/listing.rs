@@ -31,6 +31,8 @@ pub struct Listing {
     /// Set while a slot may hold a commit that was reported as failed.
     in_doubt: Cell<bool>,
     entries: RefCell<Vec<Rc<Entry>>>,
+    /// The name and the query of each.
+    pub views: RefCell<Vec<(String, String)>>,
 }
 
 impl Entry {
@@ -81,7 +83,7 @@ impl Listing {
             bail!(NotFound, "there is no such database; open it without readOnly to create it");
         }
         let listing = Listing::blank(directory.create(FILE_NAME).await?);
-        listing.commit(Vec::new()).await.map_err(|failure| failure.error)?;
+        listing.commit(Vec::new(), Vec::new()).await.map_err(|failure| failure.error)?;
         Ok(listing)
     }
 
@@ -91,6 +93,7 @@ impl Listing {
             commit: Cell::new(Commit::blank(MAGIC)),
             in_doubt: Cell::new(false),
             entries: RefCell::default(),
+            views: RefCell::default(),
         }
     }
 
@@ -105,7 +108,7 @@ impl Listing {
                 }
                 // Two commits since the slots were read would have put another list in the place of this one.
                 match read_extents(&*self.file, &[commit.root], meter).await {
-                    Ok(bytes) => drop(self.entries.replace(Reader(&bytes[0]).list(Entry::read)?)),
+                    Ok(bytes) => self.read(Reader(&bytes[0]))?,
                     Err(error) if failed.replace(commit).is_some_and(|failed| failed.is_same(&commit)) => {
                         return Err(error);
                     }
@@ -117,6 +120,13 @@ impl Listing {
             }
         };
         read.await.map_err(|error: quern_store::Error| error.context("the list of tables").in_file(FILE_NAME))
+    }
+
+    fn read(&self, mut input: Reader) -> Result<()> {
+        let (entries, view) = (input.list(Entry::read)?, |input: &mut Reader| Ok((input.text()?, input.text()?)));
+        self.views.replace(if input.0.is_empty() { Vec::new() } else { input.list(view)? });
+        self.entries.replace(entries);
+        Ok(())
     }
 
     pub fn entries(&self) -> Vec<Rc<Entry>> {
@@ -147,12 +157,23 @@ impl Listing {
             !same_name(&old.name, name) && entry.as_ref().is_none_or(|new| !same_name(&old.name, &new.name))
         });
         entries.extend(entry);
-        self.commit(entries).await
+        let views = self.views.borrow().clone();
+        self.commit(entries, views).await
     }
 
-    async fn commit(&self, entries: Vec<Rc<Entry>>) -> Result<(), Failure> {
+    pub async fn set_view(&self, name: &str, text: Option<&str>) -> Result<(), Failure> {
+        let mut views = self.views.borrow().clone();
+        views.retain(|(old, _)| !same_name(old, name));
+        views.extend(text.map(|text| (name.to_owned(), text.to_owned())));
+        self.commit(self.entries(), views).await
+    }
+
+    async fn commit(&self, entries: Vec<Rc<Entry>>, views: Vec<(String, String)>) -> Result<(), Failure> {
         let (last, mut out) = (self.commit.get(), Writer::default());
         out.list(&entries, |entry, out| entry.write(out));
+        if !views.is_empty() {
+            out.list(&views, |(name, text), out| [name, text].iter().for_each(|text| out.bytes(text.as_bytes())));
+        }
         self.settle().await.map_err(|error| Failure { error, undone: true })?;
         // The list goes before the current one if it fits, so the file stops growing and a drop needs no new space.
         // It never shares a disk block with the current one.
@@ -161,6 +182,7 @@ impl Listing {
         let committed = last.advance(&*self.file, offset, &out.0).await;
         self.in_doubt.set(matches!(committed, Err(Failure { undone: false, .. })));
         self.commit.set(committed?);
+        self.views.replace(views);
         self.entries.replace(entries);
         Ok(())
     }

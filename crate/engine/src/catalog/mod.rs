@@ -14,6 +14,7 @@ mod publish;
 mod stored_expr;
 mod table;
 mod user_files;
+mod views;
 
 pub(crate) use attachments::{Attachment, Convert};
 pub(crate) use chunks::ChunkWriter;

@@ -18,6 +18,7 @@ impl Database {
             bail!(ReadOnly, "the database was opened with readOnly, so table \"{name}\" cannot be changed");
         }
         self.clear_leftovers().await?;
+        self.refuse_view(name)?;
         let name = self.split_name(name).map_or(name, |(parent, _)| parent);
         if self.attachment(name).is_some() {
             bail!(ReadOnly, "table \"{name}\" is an attached file, which cannot be changed; detach it first");
@@ -36,7 +37,7 @@ impl Database {
         if self.is_listed(name) {
             bail!(Exists, "there is already a table \"{name}\"; {way_out}");
         }
-        Ok(())
+        self.refuse_view(name)
     }
 
     /// Makes `table`, whose files are committed, the one that is listed in place of `name`.

@@ -291,6 +291,10 @@ impl Table {
         self.bounds().any(|zone| zone.nulls(column) > 0)
     }
 
+    pub(crate) fn is_stored(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub(crate) fn is_far(&self) -> bool {
         self.snapshot.distance() != Distance::Near
     }

@@ -6,6 +6,7 @@
 
 mod access;
 pub(crate) mod adjacent;
+pub mod analytic;
 mod fetch;
 mod group;
 mod join;
@@ -70,6 +71,12 @@ impl Cursor {
         Cursor::open(database, plan, call.clone())?.next().await
     }
 
+    /// Reads all the rows now, and gives a plan for them.
+    pub async fn keep(database: &Database, plan: Plan, call: &Rc<Call>) -> Result<Plan> {
+        let (types, cursor) = (plan.types(), Cursor::open(database, plan, call.clone())?);
+        temporary::keep(cursor.batches, types, &Context::new(database, call)).await
+    }
+
     /// The next rows, never an empty batch.
     pub async fn next(&mut self) -> Result<Option<Batch>> {
         let next = self.batches.try_next().await;
@@ -117,6 +124,8 @@ pub(crate) fn work(plan: &Plan, context: &Context) -> Stream<Work> {
                 .boxed_local()
         }
         Plan::Produced { produce, .. } => produce(),
+        Plan::Window(window) => analytic::window::window(window, context),
+        Plan::LastRound { .. } => unreachable!("each round puts its rows here"),
         Plan::Outside(table) => outside::read(table.clone(), context.clone()),
         Plan::Shared(shared) => replay(shared.clone(), context.clone()),
         Plan::Filter { input, condition } => {

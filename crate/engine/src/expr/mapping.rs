@@ -1,14 +1,17 @@
 //! Functions that a running query makes from rows it has read. They let a join become expressions over a scan.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, PrimitiveArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, Int64Array, PrimitiveArray};
+use quern_store::encoding::Interner;
+use quern_store::strings::{Strings, StringsBuilder};
 use quern_store::{Physical, Result, Type, Value, take};
 
 use super::{Expr, Kind};
+use crate::runtime::lock;
 
 /// It gives equal operands the same value. No value makes it fail, and it may be asked about some that no row has.
 pub trait Mapping: Send + Sync {
@@ -87,9 +90,38 @@ impl Mapping for Pick {
     }
 }
 
+/// Numbers texts in the order in which it meets them.
+#[derive(Default)]
+pub struct Dictionary(Mutex<Interner>);
+
+impl Dictionary {
+    /// The text of each number that has been given so far.
+    pub fn values(&self) -> Result<ArrayRef> {
+        let mut values = StringsBuilder::with_capacity(0, 0);
+        values.extend(lock(&self.0).strings());
+        values.finish(Physical::Text, None)
+    }
+}
+
+impl Mapping for Dictionary {
+    fn name(&self) -> &'static str {
+        "code"
+    }
+
+    fn apply(&self, operands: &[ArrayRef], _: usize) -> Result<ArrayRef> {
+        let (strings, mut interner) = (Strings::of(&operands[0]), lock(&self.0));
+        let codes = strings.spans().map(|(start, length)| i64::from(interner.id(strings.data, start, length)));
+        Ok(Arc::new(Int64Array::new(codes.collect(), operands[0].nulls().cloned())))
+    }
+}
+
 impl Expr {
     pub fn map(mapping: Arc<dyn Mapping>, operands: Vec<Expr>, ty: Type) -> Expr {
         Expr { kind: Kind::Map(Mapped(mapping), operands), ty }
+    }
+
+    pub(super) fn mapped_or_folded(mapping: Arc<dyn Mapping>, operand: Expr, ty: Type) -> Expr {
+        Expr::folded(Kind::Map(Mapped(mapping), vec![operand]), ty)
     }
 
     pub fn is_mapped(&self) -> bool {

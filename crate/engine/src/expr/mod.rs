@@ -3,6 +3,7 @@
 //! The constructors (`build`, `predicate`, `lists`, `rows`, `functions`) check types, insert casts and fold constants. `eval` walks the
 //! tree and hands whole arrays to the `kernels`.
 
+pub(crate) mod analytic;
 mod build;
 mod coerce;
 mod display;
@@ -25,10 +26,11 @@ use std::sync::Arc;
 
 pub use coerce::common_type;
 pub use functions::Function;
+pub(crate) use interval::Interval;
 pub use kernels::text::{lower, upper};
 pub use kernels::{Args, Kernel, append};
 pub use lists::array_of;
-pub use mapping::{Mapped, Mapping, Pick, integer_bounds};
+pub use mapping::{Dictionary, Mapped, Mapping, Pick, integer_bounds};
 pub use pattern::Pattern;
 use quern_store::{Type, Value};
 
@@ -68,6 +70,14 @@ pub enum Kind {
     Call(Function, Vec<Expr>),
     /// A function that a running query made from its own rows.
     Map(Mapped, Vec<Expr>),
+}
+
+/// Which value of several in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quantile {
+    /// The fraction, in units of 10^-17.
+    parts: i64,
+    interpolates: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -186,6 +196,18 @@ impl Expr {
     /// Whether equal inputs can give different values, as with `random()`.
     pub fn is_volatile(&self) -> bool {
         self.any(&|expr| matches!(&expr.kind, Kind::Call(function, _) if function.volatile))
+    }
+
+    /// Whether the value is null if the columns for which `is_null` holds are.
+    pub fn is_null_with(&self, is_null: &dyn Fn(usize) -> bool) -> bool {
+        match &self.kind {
+            Kind::Column(column) => is_null(*column),
+            Kind::Call(function, _) if !function.strict => false,
+            Kind::Compare(..) | Kind::Not(_) | Kind::In(..) | Kind::Like(..) | Kind::Cast { .. } | Kind::Call(..) => {
+                self.children().into_iter().any(|child| child.is_null_with(is_null))
+            }
+            _ => false,
+        }
     }
 
     pub fn any(&self, test: &dyn Fn(&Expr) -> bool) -> bool {

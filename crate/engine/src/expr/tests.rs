@@ -117,6 +117,9 @@ fn every_function_agrees_with_itself_row_by_row() {
     for name in Definition::all().filter_map(|definition| definition.names().next()) {
         let (before, after): (&[&str], Option<Expr>) = match name {
             "pi" | "random" => continue,
+            // Their constants must be patterns, paths or zones. tests/differential/analytics.mjs and tests/golden have them.
+            "list_contains" | "strptime" | "try_strptime" | "from_utc" | "to_utc" => continue,
+            _ if name.starts_with("regexp") || name.contains("extract") => continue,
             "date_part" | "date_trunc" | "date_diff" => (&["century", "quarter", "week", "hour", "us"], None),
             "strftime" => (&[""], Some(Expr::text("%c %a %B %V %y %I"))),
             "round" | "trunc" => (&[""], Some(Expr::integer(-1))),

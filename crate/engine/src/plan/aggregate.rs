@@ -12,6 +12,10 @@ pub enum Function {
     Avg,
     Min,
     Max,
+    /// Gives the bytes of the sums that a variance or a correlation follows from.
+    Moments,
+    /// Gives the bytes of all the values, in no order.
+    Collect,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +70,14 @@ impl Aggregate {
 
     pub fn count_rows() -> Aggregate {
         Aggregate { function: Function::Count, argument: None, distinct: false, filter: None, ty: Type::Integer }
+    }
+
+    /// An average as a sum and a count, and its value in terms of those two.
+    pub fn as_quotient(&self) -> Result<([Aggregate; 2], Expr)> {
+        let sum = Aggregate { function: Function::Sum, ty: self.partial_type(), ..self.clone() };
+        let count = Aggregate { function: Function::Count, ty: Type::Integer, ..self.clone() };
+        let operands = vec![Expr::column(0, sum.ty).cast(Type::Double)?, Expr::column(1, count.ty).cast(Type::Double)?];
+        Ok(([sum, count], Expr::call("/", operands)?))
     }
 
     /// The aggregate that combines this one's partial results.

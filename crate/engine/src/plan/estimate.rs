@@ -54,6 +54,7 @@ fn share_passing(conditions: &[Expr], table: &Table) -> f64 {
                 others *=
                     parts.iter().map(|part| share_passing(std::slice::from_ref(part), table)).sum::<f64>().min(1.0);
             }
+            (_, Kind::Like(..)) => others *= UNKNOWN / 2.5,
             (_, Kind::Not(_)) => others *= 1.0 - UNKNOWN,
             _ => others *= UNKNOWN,
         }
@@ -75,10 +76,12 @@ pub fn share_equal([a, b]: [f64; 2]) -> f64 {
 
 fn joined_rows(join: &Join) -> f64 {
     let [left, right] = join.inputs.each_ref().map(Plan::estimated_rows);
-    let values = [0, 1].map(|side| join.inputs[side].estimated_values(join.keys.iter().map(|key| &key.sides[side])));
+    let values = [0, 1].map(|side| {
+        join.inputs[side].estimated_values(join.keys.iter().map(|key| &key.sides[side]), [left, right][side])
+    });
     let pairs = left * right * share_equal(values) * UNKNOWN.powi(join.conditions.len().min(2) as i32);
     match join.kind {
-        _ if join.is_total => left,
+        _ if join.is_total || join.is_nearest => left,
         JoinKind::Inner => pairs,
         JoinKind::Left => pairs.max(left),
         JoinKind::Right => pairs.max(right),
@@ -97,47 +100,51 @@ impl Plan {
             Plan::Produced { rows, .. } => *rows,
             // Nothing is known, and what crosses a network is seldom the larger side.
             Plan::Outside(_) => 1e5,
+            Plan::LastRound { .. } => 1.0,
+            Plan::Window(window) => window.input.estimated_rows(),
             Plan::Filter { input, .. } => input.estimated_rows() * UNKNOWN,
             Plan::Project { input, .. } | Plan::Fetch { input, .. } => input.estimated_rows(),
-            Plan::Aggregate { input, keys, .. } => input.estimated_rows().min(input.estimated_values(keys)),
+            Plan::Aggregate { input, keys, .. } => {
+                let rows = input.estimated_rows();
+                rows.min(input.estimated_values(keys, rows))
+            }
             Plan::Sort { input, limit, .. } | Plan::Limit { input, limit, .. } => {
                 input.estimated_rows().min(limit.map_or(f64::MAX, |limit| limit as f64))
             }
             Plan::Union { inputs } | Plan::Merge { inputs, .. } => inputs.iter().map(Plan::estimated_rows).sum(),
             Plan::Join(join) => joined_rows(join),
-            Plan::Shared(shared) => shared.plan.estimated_rows(),
+            Plan::Shared(shared) => *shared.rows.get_or_init(|| shared.plan.estimated_rows()),
         };
         rows.clamp(1.0, 1e30)
     }
 
-    /// How many combinations of values the expressions may have, before any filter.
-    pub(crate) fn estimated_values<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> f64 {
-        let (values, rows) = columns_of(exprs)
+    /// How many combinations of values the expressions may have, before any filter. `rows` is the plan's own estimate, which
+    /// stands in where nothing is known. Were it made again here, the time would double with each level of the plan.
+    pub(crate) fn estimated_values<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>, rows: f64) -> f64 {
+        let (values, most) = columns_of(exprs)
             .into_iter()
-            .map(|column| self.origin(column))
+            .map(|column| self.origin(column).unwrap_or((rows, rows)))
             .fold((1.0, 1f64), |all, one| (all.0 * one.0, all.1.max(one.1)));
-        rows.min(values)
+        most.min(values)
     }
 
     /// How many values a column may have, and the rows of the table that it comes from.
-    fn origin(&self, column: usize) -> (f64, f64) {
-        let through = |input: &Plan, expr: &Expr| as_column(expr).map(|column| input.origin(column));
-        let known = match self {
+    fn origin(&self, column: usize) -> Option<(f64, f64)> {
+        match self {
             Plan::Scan(Scan { table, columns, .. }) => {
                 Some((stored_values(table, columns[column]), table.rows() as f64))
             }
-            Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Limit { input, .. } => {
-                Some(input.origin(column))
-            }
-            Plan::Project { input, exprs } => through(input, &exprs[column]),
-            Plan::Aggregate { input, keys, .. } => keys.get(column).and_then(|key| through(input, key)),
-            Plan::Join(join) => Some(match join.columns[column].checked_sub(join.inputs[0].width()) {
+            Plan::Filter { input, .. } | Plan::Sort { input, .. } | Plan::Limit { input, .. } => input.origin(column),
+            Plan::Project { input, exprs } => input.origin(as_column(&exprs[column])?),
+            Plan::Aggregate { input, keys, .. } => input.origin(as_column(keys.get(column)?)?),
+            Plan::Join(join) => match join.columns[column].checked_sub(join.inputs[0].width()) {
                 Some(column) => join.inputs[1].origin(column),
                 None => join.inputs[0].origin(join.columns[column]),
-            }),
-            Plan::Shared(shared) => Some(shared.plan.origin(column)),
+            },
+            Plan::Window(window) if column < window.input.width() => window.input.origin(column),
+            Plan::Shared(shared) => shared.plan.origin(column),
+            Plan::Values { .. } | Plan::Produced { .. } => Some([self.estimated_rows(); 2].into()),
             _ => None,
-        };
-        known.unwrap_or_else(|| [self.estimated_rows(); 2].into())
+        }
     }
 }

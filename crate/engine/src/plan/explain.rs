@@ -1,6 +1,8 @@
 //! A plan as text, one node a line, inputs indented below it.
 
-use super::{Aggregate, Function, Join, JoinKey, Plan, SortKey};
+use std::rc::Rc;
+
+use super::{Aggregate, Function, Join, JoinKey, Plan, Shared, SortKey, WindowCall};
 use crate::Table;
 use crate::expr::Expr;
 
@@ -10,10 +12,22 @@ const NAME_CHARACTERS: usize = 200;
 impl Plan {
     /// The plan as it stands, in indented lines.
     pub(crate) fn describe(&self) -> String {
-        let mut lines = Vec::new();
-        describe(self, 0, &mut lines);
-        lines.join("\n")
+        self.lines().into_iter().map(|(_, line)| line).collect::<Vec<_>>().join("\n")
     }
+
+    /// Each line, with the node that it describes unless it is a note.
+    pub(crate) fn lines(&self) -> Vec<(Option<&Plan>, String)> {
+        let mut out = Description::default();
+        describe(self, 0, &mut out);
+        out.lines
+    }
+}
+
+#[derive(Default)]
+struct Description<'a> {
+    lines: Vec<(Option<&'a Plan>, String)>,
+    /// The shared plans that have been described, with the names of their columns.
+    shared: Vec<(&'a Rc<Shared>, Vec<String>)>,
 }
 
 fn show(expr: &Expr, names: &[String]) -> String {
@@ -35,6 +49,8 @@ fn show_aggregate(aggregate: &Aggregate, names: &[String]) -> String {
         Function::Avg => "avg",
         Function::Min => "min",
         Function::Max => "max",
+        Function::Moments => "moments",
+        Function::Collect => "collect",
     };
     let argument = aggregate.argument.as_ref().map_or("*".to_owned(), |argument| show(argument, names));
     format!("{function}({argument}){}", clause(" filter ", aggregate.filter.as_ref().map(|filter| show(filter, names))))
@@ -57,7 +73,11 @@ fn show_join(join: &Join, names: &[Vec<String>; 2]) -> String {
         Some(_) => "merging in stored order",
         None => ["holding the first input", "holding the second input"][build],
     };
-    format!("Join {}{}, {how}", join.kind.name(), clause(" on ", Some(terms.join(" and "))))
+    format!(
+        "Join {}{}, {how}",
+        if join.is_nearest { "asof" } else { join.kind.name() },
+        clause(" on ", Some(terms.join(" and ")))
+    )
 }
 
 fn column_names(table: &Table, columns: impl IntoIterator<Item = usize>) -> Vec<String> {
@@ -71,10 +91,10 @@ fn clause(word: &str, text: Option<impl ToString>) -> String {
 }
 
 /// Adds the plan's lines and returns the names of its columns.
-fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
-    let line = lines.len();
-    lines.push("  ".repeat(depth));
-    let mut below = |input: &Plan| describe(input, depth + 1, lines);
+fn describe<'a>(plan: &'a Plan, depth: usize, out: &mut Description<'a>) -> Vec<String> {
+    let line = out.lines.len();
+    out.lines.push((Some(plan), "  ".repeat(depth)));
+    let mut below = |input: &'a Plan| describe(input, depth + 1, out);
     let (text, names) = match plan {
         Plan::Scan(scan) => {
             let (table, rows) = (&scan.table, &scan.rows);
@@ -83,7 +103,7 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             let rows = (*rows != table.ids()).then(|| format!("{} to {}", rows.start, rows.end));
             let clauses = [clause(" where ", Some(filter)), clause(" rows ", rows), clause(" limit ", scan.limit)];
             let direction = if scan.reversed { " backwards" } else { "" };
-            lines.extend(scan.notes.iter().map(|note| format!("{}  {note}", "  ".repeat(depth))));
+            out.lines.extend(scan.notes.iter().map(|note| (None, format!("{}  {note}", "  ".repeat(depth)))));
             (format!("Scan {}{direction} [{}]{}", table.name(), names.join(", "), clauses.concat()), names)
         }
         Plan::Values { types, batch } => {
@@ -94,7 +114,7 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             let names = outside.fields().map(|field| field.name.clone()).collect();
             (format!("Ask {}: {}", outside.table.connector, outside.statement().0), names)
         }
-        Plan::Produced { types, .. } => {
+        Plan::Produced { types, .. } | Plan::LastRound { types, .. } => {
             ("Produced".to_owned(), (1..=types.len()).map(|column| format!("#{column}")).collect())
         }
         Plan::Join(join) => {
@@ -140,8 +160,26 @@ fn describe(plan: &Plan, depth: usize, lines: &mut Vec<String>) -> Vec<String> {
             let fetched = column_names(table, columns.iter().copied());
             (format!("Fetch {} [{}]", table.name(), fetched.join(", ")), [below(input), fetched].concat())
         }
-        Plan::Shared(shared) => ("Shared".to_owned(), below(&shared.plan)),
+        Plan::Window(window) => {
+            let names = below(&window.input);
+            let call = |call: &WindowCall| format!("{}({})", call.name, show_all(&call.operands, &names).join(", "));
+            let calls: Vec<String> = window.calls.iter().map(call).collect();
+            let partition: Vec<&str> =
+                window.keys[..window.partitioning].iter().map(|key| &*names[key.column]).collect();
+            (
+                format!("Window [{}]{}", calls.join(", "), clause(" by ", Some(partition.join(", ")))),
+                [names, calls].concat(),
+            )
+        }
+        Plan::Shared(shared) => match out.shared.iter().position(|(known, _)| Rc::ptr_eq(known, shared)) {
+            Some(known) => (format!("Shared {}, as above", known + 1), out.shared[known].1.clone()),
+            None => {
+                let names = describe(&shared.plan, depth + 1, out);
+                out.shared.push((shared, names.clone()));
+                (format!("Shared {}", out.shared.len()), names)
+            }
+        },
     };
-    lines[line].push_str(&text);
+    out.lines[line].1.push_str(&text.replace('\n', "\\n"));
     names
 }

@@ -1,11 +1,12 @@
 //! A join of two plans.
 
-use quern_store::Type;
+use quern_store::{Result, Type, bail};
 
 use super::Plan;
-use super::rewrite::as_column;
+use super::optimize::{as_key, conjuncts, on_opposite_sides};
+use super::rewrite::{as_column, renumber};
 use crate::Table;
-use crate::expr::Expr;
+use crate::expr::{Comparison, Expr, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinKind {
@@ -31,6 +32,8 @@ pub struct Join {
     pub columns: Vec<usize>,
     /// Whether every left row is known to match exactly one right row.
     pub is_total: bool,
+    /// For a left join whose one condition is an inequality: that only the right row which comes nearest matches.
+    pub is_nearest: bool,
 }
 
 #[derive(Clone)]
@@ -66,6 +69,7 @@ impl Join {
             conditions,
             columns: (0..width).collect(),
             is_total: false,
+            is_nearest: false,
         }
     }
 
@@ -92,9 +96,41 @@ impl Join {
 
     /// Whether no two rows of an input have the same keys.
     pub fn is_unique(&self, side: usize) -> bool {
+        let (mut input, mut keys) =
+            (&self.inputs[side], Vec::from_iter(self.keys.iter().filter_map(|key| as_column(&key.sides[side]))));
+        loop {
+            match input {
+                Plan::Aggregate { keys: own, .. } => return (0..own.len()).all(|key| keys.contains(&key)),
+                Plan::Project { exprs, .. } => keys = keys.iter().filter_map(|&key| as_column(&exprs[key])).collect(),
+                Plan::Filter { .. } => {}
+                _ => break,
+            }
+            input = &input.inputs()[0];
+        }
         self.stored_keys(side).is_some_and(|(scan, keys)| {
             scan.table.order().is_key && scan.table.order().columns.iter().all(|&column| keys.contains(&Some(column)))
         })
+    }
+
+    /// If one key is enough to tell the build's rows apart, makes conditions of the others. It is far cheaper to look up.
+    pub fn with_least_keys(mut self, build: usize) -> Join {
+        let can_move = self.kind == JoinKind::Inner && !self.is_total && self.keys.iter().all(|key| !key.nulls_match);
+        if self.keys.len() < 2 || !can_move {
+            return self;
+        }
+        let (mut keys, left_width) = (std::mem::take(&mut self.keys), self.inputs[0].width());
+        let enough = keys.iter().position(|key| {
+            self.keys = vec![key.clone()];
+            self.is_unique(build)
+        });
+        let Some(enough) = enough else { return Join { keys, ..self } };
+        keys.remove(enough);
+        for JoinKey { sides: [left, mut right], .. } in keys {
+            renumber(&mut right, &|column| column + left_width);
+            self.conditions
+                .insert(0, Expr { kind: Kind::Compare(Comparison::Eq, left.into(), right.into()), ty: Type::Boolean });
+        }
+        self
     }
 
     /// The key that both inputs are stored in order of, if they can be read a stretch at a time. `build` is the input
@@ -112,7 +148,7 @@ impl Join {
         let ((key, runs), (other, _)) = (leading(build)?, leading(1 - build)?);
         // Each further run makes the other input be read again, which is right only if its rows are given in pairs alone.
         let reads_again = self.kind.keeps_unmatched(1 - build) || (self.kind == JoinKind::Semi && build == 1);
-        (key == other && runs <= if reads_again { 1 } else { 24 }).then_some(key)
+        (key == other && !self.is_nearest && runs <= if reads_again { 1 } else { 24 }).then_some(key)
     }
 
     /// The input to hold in memory.
@@ -121,7 +157,28 @@ impl Join {
         // Looking rows up in unique keys is several times cheaper than pairing them.
         let is_cheap = |side: usize| self.is_unique(side) || (side == 1 && !self.kind.gives_pairs());
         let weight = |side: usize| if is_cheap(side) && !self.kind.keeps_unmatched(side) { 1.0 } else { 3.0 };
-        usize::from(self.is_total || right * weight(1) <= left * weight(0))
+        usize::from(self.is_total || self.is_nearest || right * weight(1) <= left * weight(0))
+    }
+}
+
+impl Join {
+    /// An ASOF join: each left row with the right row, if any, that comes nearest by the one condition that is an inequality.
+    pub fn nearest(left: Plan, right: Plan, conditions: Vec<Expr>) -> Result<Join> {
+        let (width, mut join) =
+            (left.width(), Join { is_nearest: true, ..Join::new(JoinKind::Left, left, right, Vec::new()) });
+        for condition in conditions.into_iter().flat_map(conjuncts) {
+            match (as_key(&condition, width), &condition.kind) {
+                (Some(key), _) => join.keys.push(key),
+                (_, Kind::Compare(op, a, b)) if *op != Comparison::Ne && on_opposite_sides([a, b], width).is_some() => {
+                    join.conditions.push(condition);
+                }
+                _ => bail!(Unsupported, "an ASOF join takes only comparisons of one table with the other"),
+            }
+        }
+        if join.conditions.len() != 1 {
+            bail!(Syntax, "an ASOF join takes exactly one inequality, such as a.time >= b.time");
+        }
+        Ok(join)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The plan that every language lowers to. Expressions name the columns of their node's input by position.
 
 mod aggregate;
+pub mod analytic;
 mod estimate;
 mod explain;
 mod find;
@@ -8,8 +9,9 @@ mod join;
 mod optimize;
 mod outside;
 pub(crate) mod ranges;
-pub(crate) mod rewrite;
+pub mod rewrite;
 mod scan;
+mod window;
 
 use std::cell::OnceCell;
 use std::cmp::Ordering;
@@ -22,6 +24,7 @@ pub use aggregate::{Aggregate, Function};
 pub use join::{Join, JoinKey, JoinKind};
 pub use outside::Outside;
 pub use scan::Scan;
+pub use window::{Edge, Frame, Window, WindowCall, WindowFunction};
 
 use crate::Table;
 use crate::expr::{Expr, Kind};
@@ -75,6 +78,12 @@ pub enum Plan {
         columns: Vec<usize>,
     },
     Join(Box<Join>),
+    Window(Box<Window>),
+    /// In the step of a recursion, what the round before gave. `depth` tells recursions inside each other apart.
+    LastRound {
+        types: Vec<Type>,
+        depth: usize,
+    },
     /// Rows that come from outside the plan. `rows` is a guess at their count.
     Produced {
         types: Vec<Type>,
@@ -90,6 +99,15 @@ pub struct Shared {
     pub plan: Plan,
     /// The run that its readers all wait for, and the plan that reads what it gave.
     pub(crate) result: OnceCell<future::Shared<LocalBoxFuture<'static, Result<Plan>>>>,
+    /// These would otherwise be worked out anew along each way down to the plan.
+    types: Vec<Type>,
+    rows: OnceCell<f64>,
+}
+
+impl Shared {
+    pub(crate) fn of(plan: Plan) -> Plan {
+        Plan::Shared(Rc::new(Shared { types: plan.types(), plan, result: OnceCell::new(), rows: OnceCell::new() }))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -124,9 +142,11 @@ impl SortKey {
 
 /// The body of `inputs` and `inputs_mut`, which differ only in how they borrow.
 macro_rules! inputs {
-    ($plan:expr, $one:path, $all:ident, $none:expr) => {
+    ($plan:expr, $one:path, $all:ident, $none:expr, $($mutable:tt)?) => {
         match $plan {
             Plan::Scan(_) | Plan::Values { .. } | Plan::Produced { .. } | Plan::Outside(_) | Plan::Shared(_) => $none,
+            Plan::LastRound { .. } => $none,
+            Plan::Window(window) => $one(&$($mutable)? window.input),
             Plan::Filter { input, .. }
             | Plan::Project { input, .. }
             | Plan::Aggregate { input, .. }
@@ -143,6 +163,19 @@ impl Plan {
     /// Every row and column of a table.
     pub fn scan(table: Rc<Table>) -> Plan {
         Plan::Scan(Scan::all(table))
+    }
+
+    /// One row with no columns.
+    pub fn one_row() -> Plan {
+        Plan::Values { types: Vec::new(), batch: Batch::new(Vec::new(), 1) }
+    }
+
+    /// Whether the plan reads one table, and that column is of its primary key.
+    pub fn is_of_key(&self, column: usize) -> bool {
+        self.as_projected_scan().is_some_and(|(scan, exprs)| {
+            let order = scan.table.order();
+            order.is_key && rewrite::as_column(&exprs[column]).is_some_and(|own| order.columns.contains(&own))
+        })
     }
 
     pub fn project(self, exprs: Vec<Expr>) -> Plan {
@@ -186,7 +219,12 @@ impl Plan {
     }
 
     pub fn width(&self) -> usize {
-        self.types().len()
+        match self {
+            Plan::Join(join) => join.columns.len(),
+            Plan::Project { exprs, .. } => exprs.len(),
+            Plan::Filter { input, .. } => input.width(),
+            _ => self.types().len(),
+        }
     }
 
     /// How many columns the key has, if this is a scan of a table with one.
@@ -203,7 +241,10 @@ impl Plan {
         let of_columns = |table: &Table, columns: &[usize]| columns.iter().map(|&c| table.field(c).ty).collect();
         match self {
             Plan::Scan(scan) => of_columns(&scan.table, &scan.columns),
-            Plan::Values { types, .. } | Plan::Produced { types, .. } => types.clone(),
+            Plan::Values { types, .. } | Plan::Produced { types, .. } | Plan::LastRound { types, .. } => types.clone(),
+            Plan::Window(window) => {
+                window.input.types().into_iter().chain(window.calls.iter().map(|call| call.ty)).collect()
+            }
             Plan::Outside(outside) => outside.fields().map(|field| field.ty).collect(),
             Plan::Join(join) => {
                 let types = join.pair_types();
@@ -216,7 +257,7 @@ impl Plan {
             }
             Plan::Union { inputs } | Plan::Merge { inputs, .. } => inputs[0].types(),
             Plan::Fetch { input, table, columns } => [input.types(), of_columns(table, columns)].concat(),
-            Plan::Shared(shared) => shared.plan.types(),
+            Plan::Shared(shared) => shared.types.clone(),
         }
     }
 
@@ -238,12 +279,12 @@ impl Plan {
     }
 
     /// A shared plan has none: it was optimised when it was made.
-    pub(crate) fn inputs(&self) -> &[Plan] {
-        inputs!(self, std::slice::from_ref, as_slice, &[])
+    pub fn inputs(&self) -> &[Plan] {
+        inputs!(self, std::slice::from_ref, as_slice, &[],)
     }
 
     pub(crate) fn inputs_mut(&mut self) -> &mut [Plan] {
-        inputs!(self, std::slice::from_mut, as_mut_slice, &mut [])
+        inputs!(self, std::slice::from_mut, as_mut_slice, &mut [], mut)
     }
 
     pub(crate) fn map_inputs(mut self, mut change: impl FnMut(Plan) -> Result<Plan>) -> Result<Plan> {

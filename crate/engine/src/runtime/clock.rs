@@ -1,8 +1,11 @@
-//! The time of day, for `now()` and `current_date`.
+//! The time of day, for `now()` and `current_date`, and time zones.
 
 use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use quern_formats::zone::Zone;
+
+static ZONES: OnceLock<fn(&str) -> Option<Zone>> = OnceLock::new();
 static CLOCK: OnceLock<fn() -> f64> = OnceLock::new();
 
 /// Gives a host with no system clock, which is wasm, a way to tell the milliseconds since 1970.
@@ -17,4 +20,13 @@ pub fn now() -> Option<i64> {
         None if cfg!(target_family = "wasm") => None,
         None => SystemTime::now().duration_since(UNIX_EPOCH).ok().map(|since| since.as_micros() as i64),
     }
+}
+
+/// Gives a way to find a time zone by its name. It is called on the coordinator.
+pub fn set_zones(find: fn(&str) -> Option<Zone>) {
+    ZONES.get_or_init(|| find);
+}
+
+pub fn zone(name: &str) -> Option<Zone> {
+    if name.eq_ignore_ascii_case("utc") { Some(Zone::default()) } else { ZONES.get()?(name) }
 }

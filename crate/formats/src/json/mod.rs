@@ -9,6 +9,14 @@ mod write;
 pub use rows::{Block, parse};
 pub use write::Writer;
 
+/// Appends the one value that a text holds, in the bytes of the type `any`.
+#[inline(never)]
+pub fn parse_value(text: &[u8], out: &mut Vec<u8>) -> quern_store::Result<()> {
+    let mut tokens = tokens::Tokens::new(text.trim_ascii(), false);
+    tokens.tagged(out, 0)?;
+    if tokens.at < tokens.data.len() { Err(tokens.expected("the end")) } else { Ok(()) }
+}
+
 /// How a file's records follow one another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {

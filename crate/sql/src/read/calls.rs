@@ -3,16 +3,19 @@
 use quern_engine::expr::Expr;
 use quern_engine::expr::functions::Definition;
 use quern_engine::plan::Aggregate;
+use quern_engine::plan::analytic::{MEASURES, WINDOW_FUNCTIONS};
 use quern_engine::suggest;
 use quern_store::{Result, Type, Value, bail, same_name};
 use sqlparser::ast::{
     self, CeilFloorKind, DateTimeField, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
-    FunctionArguments, InTarget, TrimWhereField,
+    FunctionArguments, TrimWhereField,
 };
 
 use super::{LONE_ROW, Reader};
+use crate::analytic::window;
+use crate::parse::Placed;
 use crate::relation::plain_name;
-use crate::term::{Shape, Term};
+use crate::term::{Call, Shape, Term};
 use crate::types::parse_type;
 
 /// The functions that read the clock, and whether they may be written without parentheses.
@@ -26,15 +29,21 @@ const CLOCKS: [(&str, Type, bool); 7] = [
     ("localtime", Type::Time, true),
 ];
 
+pub fn names_of(table: &'static [[&str; 3]]) -> impl Iterator<Item = &'static str> {
+    table.iter().flat_map(|[names, ..]| names.split(' '))
+}
+
 /// What a call says, once all that is unsupported in it has been refused.
 struct Parts<'a> {
     name: String,
     arguments: Vec<&'a ast::Expr>,
     distinct: bool,
     star: bool,
+    order: &'a [ast::OrderByExpr],
+    skips_nulls: bool,
 }
 
-impl Reader<'_> {
+impl<'t> Reader<'_, 't> {
     /// The time, if the name asks for it. A `bare` name has no parentheses after it.
     pub(super) fn clock(&self, name: &str, bare: bool) -> Result<Option<Term>> {
         let Some(&(name, ty, _)) = CLOCKS.iter().find(|clock| same_name(clock.0, name) && (clock.2 || !bare)) else {
@@ -48,28 +57,44 @@ impl Reader<'_> {
 
     #[inline(never)]
     fn parts<'f>(&mut self, function: &'f ast::Function) -> Result<Parts<'f>> {
-        let ast::Function { name, uses_odbc_syntax, parameters, args, within_group, filter: _, null_treatment, over } =
-            function;
+        let ast::Function {
+            name,
+            uses_odbc_syntax,
+            parameters,
+            args,
+            within_group,
+            filter: _,
+            null_treatment,
+            over: _,
+        } = function;
         let name = plain_name(name, "function")?;
         self.place = name.span.start;
         let constructs = [
-            (over.is_some(), "OVER (a window function)"),
             (*uses_odbc_syntax, "the ODBC call syntax"),
             (!matches!(parameters, FunctionArguments::None), "a second list of arguments"),
-            (!within_group.is_empty(), "WITHIN GROUP"),
-            (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
-            (matches!(args, FunctionArguments::Subquery(_)), "SELECT inside an expression"),
+            (matches!(args, FunctionArguments::Subquery(_)), "SELECT as an argument without parentheses of its own"),
         ];
         self.source.refuse(&constructs, self.place)?;
-        let mut parts =
-            Parts { name: name.value.to_ascii_lowercase(), arguments: Vec::new(), distinct: false, star: false };
+        let mut parts = Parts {
+            name: name.value.to_ascii_lowercase(),
+            arguments: Vec::new(),
+            distinct: false,
+            star: false,
+            order: within_group,
+            skips_nulls: *null_treatment == Some(ast::NullTreatment::IgnoreNulls),
+        };
         let FunctionArguments::List(ast::FunctionArgumentList { duplicate_treatment, args, clauses }) = args else {
             return Ok(parts);
         };
-        match clauses.first() {
-            Some(FunctionArgumentClause::OrderBy(_)) => return Err(self.unsupported("ORDER BY inside a call")),
-            Some(other) => bail!(Unsupported, "{other} inside a call is not supported"),
-            None => parts.distinct = *duplicate_treatment == Some(DuplicateTreatment::Distinct),
+        parts.distinct = *duplicate_treatment == Some(DuplicateTreatment::Distinct);
+        for clause in clauses {
+            match clause {
+                FunctionArgumentClause::OrderBy(order) if within_group.is_empty() => parts.order = order,
+                FunctionArgumentClause::IgnoreOrRespectNulls(nulls) => {
+                    parts.skips_nulls = *nulls == ast::NullTreatment::IgnoreNulls
+                }
+                other => bail!(Unsupported, "{other} inside a call is not supported"),
+            }
         }
         for argument in args {
             match argument {
@@ -88,20 +113,21 @@ impl Reader<'_> {
     }
 
     #[inline(never)]
-    fn shape(&self, Parts { name, arguments, distinct, star }: &Parts, filtered: bool) -> Result<Shape> {
-        if Aggregate::NAMES.contains(&name.as_str()) {
-            if arguments.len() > 1 || arguments.is_empty() && (name != "count" || *distinct) {
-                bail!(Type, "{name} takes one expression");
-            }
-            return Ok(Shape::Aggregate { name: name.clone(), distinct: *distinct, filtered });
-        }
-        let scalars = || Definition::all().flat_map(Definition::names).chain(CLOCKS.map(|clock| clock.0));
-        if !scalars().any(|known| known == name) {
-            let known = Aggregate::NAMES.iter().copied().chain(scalars()).filter(|known| known.len() > 1);
+    fn scalar(&self, Parts { name, arguments, distinct, star, order, .. }: &Parts, filtered: bool) -> Result<Shape> {
+        let scalars =
+            || Definition::all().flat_map(Definition::names).chain(CLOCKS.map(|clock| clock.0)).chain(["timezone"]);
+        if names_of(WINDOW_FUNCTIONS).any(|known| known == name) {
+            bail!(Syntax, "{name} is a window function, and needs OVER (...)");
+        } else if matches!(&**name, "grouping" | "grouping_id") {
+            return self.source.need_analytics().map(|()| Shape::Grouping);
+        } else if !scalars().any(|known| known == name) {
+            let known =
+                names_of(MEASURES).chain(scalars()).chain(names_of(WINDOW_FUNCTIONS)).filter(|known| known.len() > 1);
             bail!(NotFound, "there is no function \"{name}\"{}", suggest::nearest(name, known));
-        }
-        if *distinct || *star || filtered {
-            bail!(Syntax, "{name} is not an aggregate, so it takes no DISTINCT, FILTER or *");
+        } else if *distinct || *star || filtered || !order.is_empty() {
+            bail!(Syntax, "{name} is not an aggregate, so it takes no DISTINCT, FILTER, ORDER BY or *");
+        } else if Definition::late().flat_map(Definition::names).any(|known| known == name) {
+            self.source.need_analytics()?;
         }
         let bare = CLOCKS.iter().any(|clock| clock.0 == name && clock.2);
         match self.clock(name, bare)? {
@@ -112,7 +138,7 @@ impl Reader<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn function(&mut self, function: &ast::Function) -> Result<Term> {
+    pub(super) fn function(&mut self, function: &'t ast::Function) -> Result<Term> {
         let parts = self.parts(function)?;
         // A column called `current_date` hides the clock.
         if let (FunctionArguments::None, Some(index)) =
@@ -120,28 +146,106 @@ impl Reader<'_> {
         {
             return Ok(self.relation.column(index, self.place));
         }
-        let (shape, place, keys) = (self.shape(&parts, function.filter.is_some())?, self.place, self.keys);
-        if matches!(shape, Shape::Aggregate { .. }) {
-            self.keys = None;
+        let is_among = |table| names_of(table).any(|known| known == parts.name);
+        let (place, is_aggregate) = (self.place, is_among(MEASURES));
+        if is_aggregate || function.over.is_some() && is_among(WINDOW_FUNCTIONS) {
+            return self.aggregate(function, parts).placed(place);
         }
-        let operands = self.read_all(&mut parts.arguments.into_iter().chain(function.filter.as_deref()))?;
+        let shape = self.scalar(&parts, function.filter.is_some())?;
+        match (&*parts.name, &parts.arguments[..]) {
+            (name, _) if function.over.is_some() || parts.skips_nulls => {
+                bail!(Syntax, "{name} is neither an aggregate nor a window function, so it takes no OVER")
+            }
+            ("timezone", &[zone, time]) => self.at_time_zone(time, zone),
+            _ => Term::new(shape, self.read_all(&mut parts.arguments.into_iter())?, place),
+        }
+    }
+
+    /// Or a window function.
+    #[inline(never)]
+    fn aggregate(&mut self, function: &'t ast::Function, parts: Parts<'t>) -> Result<Term> {
+        let (Parts { name, arguments, distinct, star, order, skips_nulls }, place, keys) =
+            (parts, self.place, self.keys);
+        if Aggregate::NAMES.contains(&name.as_str())
+            && (arguments.len() > 1 || arguments.is_empty() && (name != "count" || distinct))
+            || star && name != "count"
+        {
+            bail!(
+                Type,
+                "{name} takes {}",
+                if Aggregate::NAMES.contains(&name.as_str()) { "one expression" } else { "no *" }
+            );
+        }
+        self.keys = keys.filter(|_| function.over.is_some());
+        let (mut operands, mut call) = (
+            self.read_all(&mut arguments.into_iter())?,
+            Call { name, distinct, order: Vec::new(), filtered: function.filter.is_some() },
+        );
+        for key in order {
+            let (term, direction) = self.key(key)?;
+            // What these take in `WITHIN GROUP` is their first argument.
+            if !function.within_group.is_empty() && (call.name == "mode" || call.name.contains("ntile_")) {
+                self.source.refuse(&[(direction.descending, "DESC in WITHIN GROUP")], place)?;
+                operands.insert(0, term);
+            } else {
+                operands.push(term);
+                call.order.push(direction);
+            }
+        }
+        operands.extend(function.filter.as_deref().map(|filter| self.read(filter)).transpose()?);
         self.keys = keys;
+        if function.over.is_some() || !call.is_plain() {
+            self.source.need_analytics()?;
+        }
+        let has = |test: &dyn Fn(&Shape) -> bool| operands.iter().any(|operand| operand.contains(test));
+        let is_outer = has(&|shape| matches!(shape, Shape::Constant(value, _) if value.is_mapped()))
+            && !has(&|shape| matches!(shape, Shape::Column { .. }));
+        let shape = match &function.over {
+            Some(over) => window::read(self, over, call, skips_nulls, &mut operands)?,
+            None if skips_nulls => bail!(Syntax, "IGNORE NULLS needs a window; use FILTER"),
+            None if is_outer => bail!(
+                Unsupported,
+                "an aggregate of only an enclosing query's columns is not supported; compute it there"
+            ),
+            None => Shape::Aggregate(call),
+        };
         Term::new(shape, operands, place)
     }
 
-    fn call(&mut self, name: &str, arguments: &[Option<&ast::Expr>]) -> Result<Term> {
+    /// A timestamp has no zone, so what it was made by tells an instant, which goes to the zone, from a time that is in it.
+    fn at_time_zone(&mut self, time: &'t ast::Expr, zone: &'t ast::Expr) -> Result<Term> {
+        fn is_instant(term: &Term) -> bool {
+            match &term.shape {
+                Shape::Function(name) if name == "date_trunc" => term.operands.iter().any(is_instant),
+                Shape::Function(name) => name == "to_utc" || name == "to_timestamp",
+                Shape::Constant(_, Some(name)) => name == "now()" || name == "current_timestamp",
+                Shape::Operator("+" | "-") => term.operands.iter().any(is_instant),
+                _ => false,
+            }
+        }
+        self.source.need_analytics()?;
+        let operands = self.read_all(&mut [time, zone].into_iter())?;
+        Term::infix(Shape::Function(if is_instant(&operands[0]) { "from_utc" } else { "to_utc" }.to_owned()), operands)
+    }
+
+    fn call(&mut self, name: &str, arguments: &[Option<&'t ast::Expr>]) -> Result<Term> {
         self.node(Shape::Function(name.to_owned()), arguments, false)
     }
 
     /// The expressions that are calls in all but syntax. Every other kind is refused.
     #[inline(never)]
-    pub(super) fn special_call(&mut self, expr: &ast::Expr) -> Result<Term> {
+    pub(super) fn special_call(&mut self, expr: &'t ast::Expr) -> Result<Term> {
         use ast::Expr as E;
         let whole = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
         let function = |name: &str, operands| Term::infix(Shape::Function(name.to_owned()), operands);
         match expr {
             E::Ceil { expr, field } if *field == whole => self.call("ceil", &[Some(expr)]),
             E::Floor { expr, field } if *field == whole => self.call("floor", &[Some(expr)]),
+            E::AtTimeZone { timestamp, time_zone } => self.at_time_zone(timestamp, time_zone),
+            E::SimilarTo { negated, expr, pattern, escape_char: None } => {
+                self.source.need_analytics()?;
+                self.call("regexp_full_match", &[Some(expr), Some(pattern)])?.negated_if(*negated)
+            }
             E::Position { expr, r#in } => self.call("position", &[Some(r#in), Some(expr)]),
             E::Extract { field, syntax: _, expr } => {
                 let operand = self.read(expr)?;
@@ -203,14 +307,10 @@ impl Reader<'_> {
 fn unsupported_name(expr: &ast::Expr) -> &'static str {
     use ast::Expr as E;
     match expr {
-        E::Subquery(_) | E::In { target: InTarget::Subquery(_), .. } => "SELECT inside an expression",
-        E::Exists { .. } => "EXISTS",
         E::In { .. } => "IN without a list in parentheses",
-        E::AnyOp { .. } | E::Like { .. } | E::ILike { .. } => "ANY",
-        E::AllOp { .. } => "ALL after a comparison",
-        E::SimilarTo { .. } => "SIMILAR TO",
+        E::Like { .. } | E::ILike { .. } => "ANY",
+        E::SimilarTo { .. } => "ESCAPE after SIMILAR TO",
         E::RLike { .. } => "REGEXP",
-        E::AtTimeZone { .. } => "AT TIME ZONE",
         E::Collate { .. } => "COLLATE",
         E::Convert { .. } => "CONVERT",
         E::Cast { .. } => "SAFE_CAST, or CAST with FORMAT,",
@@ -225,7 +325,7 @@ fn unsupported_name(expr: &ast::Expr) -> &'static str {
         E::Struct { .. } | E::Named { .. } | E::Dictionary(_) => "a struct value",
         E::Map(_) => "MAP",
         E::Lambda(_) => "a lambda",
-        E::CompoundFieldAccess { .. } | E::JsonAccess { .. } => "a subscript, a member or a chained call",
+        E::JsonAccess { .. } => "a path after a colon",
         E::IsJson { .. } => "IS JSON",
         E::IsNormalized { .. } => "IS NORMALIZED",
         E::MatchAgainst { .. } => "MATCH AGAINST",

@@ -10,10 +10,12 @@ use quern_store::{Error, Result, Type, bail};
 use sqlparser::ast::{self, CastKind, InTarget};
 use sqlparser::tokenizer::Location;
 
+pub use self::calls::names_of;
 use crate::parse::{MAX_NESTING, Placed, too_nested};
 use crate::relation::Relation;
 use crate::source::Source;
-use crate::term::{Shape, Term};
+use crate::stage::Found;
+use crate::term::{Asked, Direction, Shape, Term};
 use crate::types::parse_type;
 
 const LONE_ROW: &str = "a row value such as (a, b), other than in a comparison or IN,";
@@ -26,7 +28,7 @@ pub struct Item {
     pub aliased: bool,
 }
 
-pub struct Reader<'a> {
+pub struct Reader<'a, 't> {
     source: &'a Source<'a>,
     relation: &'a Relation,
     items: &'a [Item],
@@ -35,18 +37,34 @@ pub struct Reader<'a> {
     /// The last place met, which stands in for the nodes that have none.
     place: Location,
     nesting: usize,
+    /// Where subqueries are put, if they can stand here.
+    found: Option<&'a Found<'t>>,
+    pub windows: &'t [ast::NamedWindowDefinition],
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(source: &'a Source, relation: &'a Relation, items: &'a [Item], place: Location) -> Reader<'a> {
-        Reader { source, relation, items, keys: None, place, nesting: 0 }
+impl<'a, 't> Reader<'a, 't> {
+    pub fn new(source: &'a Source, relation: &'a Relation, items: &'a [Item], place: Location) -> Reader<'a, 't> {
+        Reader { source, relation, items, keys: None, place, nesting: 0, found: None, windows: &[] }
     }
 
-    pub fn after_grouping(self, keys: Option<&'a [Term]>) -> Reader<'a> {
+    pub fn finding(self, found: &'a Found<'t>) -> Reader<'a, 't> {
+        Reader { found: Some(found), ..self }
+    }
+
+    /// A key of an order.
+    pub fn key(
+        &mut self,
+        ast::OrderByExpr { expr, options, with_fill }: &'t ast::OrderByExpr,
+    ) -> Result<(Term, Direction)> {
+        self.source.refuse(&[(with_fill.is_some(), "WITH FILL")], self.place)?;
+        Ok((self.read(expr)?, direction(options, self.source, self.place)?))
+    }
+
+    pub fn after_grouping(self, keys: Option<&'a [Term]>) -> Reader<'a, 't> {
         Reader { keys, ..self }
     }
 
-    pub fn read(&mut self, expr: &ast::Expr) -> Result<Term> {
+    pub fn read(&mut self, expr: &'t ast::Expr) -> Result<Term> {
         // A level of the parser's can be several here, as in `(-x::int)`.
         if self.nesting > 2 * MAX_NESTING {
             return Err(too_nested().placed(self.place));
@@ -62,13 +80,13 @@ impl<'a> Reader<'a> {
         term.placed(self.place)
     }
 
-    fn read_all(&mut self, exprs: &mut dyn Iterator<Item = &ast::Expr>) -> Result<Vec<Term>> {
+    pub fn read_all(&mut self, exprs: &mut dyn Iterator<Item = &'t ast::Expr>) -> Result<Vec<Term>> {
         exprs.map(|expr| self.read(expr)).collect()
     }
 
     /// A term placed at its first operand. There is one.
     #[inline(never)]
-    fn node(&mut self, shape: Shape, operands: &[Option<&ast::Expr>], negated: bool) -> Result<Term> {
+    fn node(&mut self, shape: Shape, operands: &[Option<&'t ast::Expr>], negated: bool) -> Result<Term> {
         Term::infix(shape, self.read_all(&mut operands.iter().copied().flatten())?)?.negated_if(negated)
     }
 
@@ -81,9 +99,9 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn other(&mut self, expr: &ast::Expr) -> Result<Term> {
+    fn other(&mut self, expr: &'t ast::Expr) -> Result<Term> {
         use ast::Expr as E;
-        let (shape, operands, negated): (Shape, [Option<&E>; 3], bool) = match expr {
+        let (shape, operands, negated): (Shape, [Option<&'t E>; 3], bool) = match expr {
             E::Identifier(name) => return self.name(None, name),
             E::CompoundIdentifier(parts) => return self.qualified_name(parts),
             E::Value(value) => return self.value(value),
@@ -117,6 +135,15 @@ impl<'a> Reader<'a> {
             E::In { expr, target: InTarget::List(list), negated, global: false } => {
                 return self.list(expr, list, *negated);
             }
+            E::Subquery(query) => return self.subquery(query, Asked::Value, None, false),
+            E::Exists { subquery, negated } => return self.subquery(subquery, Asked::Exists, None, *negated),
+            E::In { expr, target: InTarget::Subquery(query), negated, global: false } => {
+                return self.subquery(query, Asked::Any(Comparison::Eq), Some(expr), *negated);
+            }
+            E::AnyOp { left, compare_op, right, .. } | E::AllOp { left, compare_op, right } => {
+                return self.quantified(left, compare_op, right, matches!(expr, E::AllOp { .. }));
+            }
+            E::CompoundFieldAccess { root, access_chain } => return self.members(root, access_chain),
             E::Case { case_token, end_token: _, operand, conditions, else_result } => {
                 self.place = case_token.0.span.start;
                 return self.case(operand.as_deref(), conditions, else_result.as_deref());
@@ -127,7 +154,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
-    fn cast(&mut self, operand: &ast::Expr, ty: &ast::DataType, lenient: bool) -> Result<Term> {
+    fn cast(&mut self, operand: &'t ast::Expr, ty: &ast::DataType, lenient: bool) -> Result<Term> {
         let operand = self.read(operand)?;
         Term::infix(Shape::Cast { ty: parse_type(&ty.to_string())?, lenient }, vec![operand])
     }
@@ -135,9 +162,9 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     fn case(
         &mut self,
-        operand: Option<&ast::Expr>,
-        branches: &[ast::CaseWhen],
-        otherwise: Option<&ast::Expr>,
+        operand: Option<&'t ast::Expr>,
+        branches: &'t [ast::CaseWhen],
+        otherwise: Option<&'t ast::Expr>,
     ) -> Result<Term> {
         let place = self.place;
         let operand = operand.map(|operand| self.read(operand)).transpose()?;
@@ -174,6 +201,18 @@ impl<'a> Reader<'a> {
             other => bail!(Unsupported, "the literal {other} is not supported"),
         }))
     }
+}
+
+pub fn direction(
+    ast::OrderByOptions { sort, nulls_first }: &ast::OrderByOptions,
+    source: &Source,
+    place: Location,
+) -> Result<Direction> {
+    source.refuse(&[(matches!(sort, Some(ast::OrderBySort::Using(_))), "USING in ORDER BY")], place)?;
+    Ok(Direction {
+        descending: matches!(sort, Some(ast::OrderBySort::Desc)),
+        nulls_first: nulls_first.unwrap_or(false),
+    })
 }
 
 /// An expression without the parentheses around it.

@@ -1,16 +1,17 @@
-//! Names in expressions: columns, and aliases from the select list.
+//! Names in expressions: columns, their members, and aliases from the select list.
 
+use quern_engine::expr::Expr;
 use quern_engine::suggest;
-use quern_store::{Result, bail, same_name};
-use sqlparser::ast::Ident;
+use quern_store::{Result, Type, bail, same_name};
+use sqlparser::ast::{self, AccessExpr, Ident, Subscript};
 
 use super::Reader;
-use crate::term::Term;
+use crate::term::{Shape, Term};
 
 /// The most terms that a statement may make by repeating others. Aliases built on aliases can double at each step.
 const MAX_COPIED: usize = 200_000;
 
-impl Reader<'_> {
+impl<'t> Reader<'_, 't> {
     pub(super) fn copy(&self, term: &Term) -> Result<Term> {
         self.source.copied.set(self.source.copied.get() + term.weight());
         if self.source.copied.get() > MAX_COPIED {
@@ -19,13 +20,54 @@ impl Reader<'_> {
         Ok(term.clone())
     }
 
+    /// `table.column` or `column.member`, and then members.
     #[inline(never)]
     pub(super) fn qualified_name(&mut self, parts: &[Ident]) -> Result<Term> {
-        self.place = parts[0].span.start;
-        match parts {
-            [table, column] => self.name(Some(table), column),
-            _ => bail!(Unsupported, "a name of {} parts is not supported; write table.column", parts.len()),
+        let (mut term, rest) = match self.name(Some(&parts[0]), &parts[1]) {
+            Err(_)
+                if !self.source.lacks_analytics()
+                    && let Ok(whole) = self.name(None, &parts[0])
+                    && self.has_members(&whole) =>
+            {
+                (whole, &parts[1..])
+            }
+            column => (column?, &parts[2..]),
+        };
+        for name in rest {
+            term = self.member(term, self.constant(Expr::text(&name.value)))?;
         }
+        Ok(term)
+    }
+
+    fn has_members(&self, term: &Term) -> bool {
+        !matches!(term.shape, Shape::Column { index, .. } if self.relation.fields[index].ty != Type::Any)
+    }
+
+    fn member(&self, whole: Term, by: Term) -> Result<Term> {
+        self.source.need_analytics()?;
+        Term::infix(Shape::Function("struct_extract".to_owned()), vec![whole, by])
+    }
+
+    #[inline(never)]
+    pub(super) fn members(&mut self, root: &'t ast::Expr, chain: &'t [AccessExpr]) -> Result<Term> {
+        let name = |access: &'t AccessExpr| {
+            if let AccessExpr::Dot(ast::Expr::Identifier(name)) = access { Some(name) } else { None }
+        };
+        let (mut term, rest) = match (root, chain.first().and_then(name)) {
+            (ast::Expr::Identifier(first), Some(second)) => {
+                (self.qualified_name(&[first.clone(), second.clone()])?, &chain[1..])
+            }
+            _ => (self.read(root)?, chain),
+        };
+        for access in rest {
+            let by = match (access, name(access)) {
+                (_, Some(name)) => self.constant(Expr::text(&name.value)),
+                (AccessExpr::Subscript(Subscript::Index { index }), _) => self.read(index)?,
+                _ => return Err(self.unsupported("a slice or a chained call")),
+            };
+            term = self.member(term, by)?;
+        }
+        Ok(term)
     }
 
     #[inline(never)]
@@ -50,6 +92,9 @@ impl Reader<'_> {
             (None, None) => {
                 if let (None, None, Some(now)) = (table, name.quote_style, self.clock(&name.value, true)?) {
                     return Ok(now);
+                }
+                if let Some((reference, name)) = self.source.outer_column(qualifier, &name.value)? {
+                    return Ok(Term::leaf(Shape::Constant(reference, Some(name)), self.place));
                 }
                 table.map(|table| self.relation.columns_of(table)).transpose()?;
                 let columns = self.relation.names(qualifier);

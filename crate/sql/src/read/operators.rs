@@ -8,7 +8,7 @@ use super::{Reader, bare, number};
 use crate::term::{Shape, Term};
 
 /// The operator's shape, and whether it is the negation of that.
-fn infix(op: &BinaryOperator) -> Result<(Shape, bool)> {
+pub fn infix(op: &BinaryOperator) -> Result<(Shape, bool)> {
     use BinaryOperator as B;
     let shape = match op {
         B::And => Shape::And,
@@ -33,15 +33,20 @@ fn infix(op: &BinaryOperator) -> Result<(Shape, bool)> {
         B::StringConcat => Shape::Operator("||"),
         B::PGLikeMatch | B::PGNotLikeMatch => Shape::Like { insensitive: false },
         B::PGILikeMatch | B::PGNotILikeMatch => Shape::Like { insensitive: true },
+        B::PGRegexMatch | B::PGRegexNotMatch | B::PGRegexIMatch | B::PGRegexNotIMatch => {
+            Shape::Function("regexp_matches".to_owned())
+        }
+        B::Arrow => Shape::Function("json_extract".to_owned()),
+        B::LongArrow => Shape::Function("json_extract_string".to_owned()),
         other => bail!(Unsupported, "the operator {other} is not supported"),
     };
-    Ok((shape, matches!(op, B::PGNotLikeMatch | B::PGNotILikeMatch)))
+    Ok((shape, matches!(op, B::PGNotLikeMatch | B::PGNotILikeMatch | B::PGRegexNotMatch | B::PGRegexNotIMatch)))
 }
 
-impl Reader<'_> {
+impl<'t> Reader<'_, 't> {
     /// Reads `a + b + c ...`, which leans to the left, without recursing down that side.
     #[inline(never)]
-    pub(super) fn chain(&mut self, mut first: &ast::Expr) -> Result<Term> {
+    pub(super) fn chain(&mut self, mut first: &'t ast::Expr) -> Result<Term> {
         let mut links = Vec::new();
         while let ast::Expr::BinaryOp { left, op, right } = first {
             links.push((op, &**right));
@@ -56,7 +61,13 @@ impl Reader<'_> {
         };
         while let Some((op, right)) = links.pop() {
             let (shape, negated) = infix(op)?;
+            if matches!(shape, Shape::Function(_)) {
+                self.source.need_analytics()?;
+            }
             let mut operands = vec![term, self.read(right)?];
+            if matches!(op, BinaryOperator::PGRegexIMatch | BinaryOperator::PGRegexNotIMatch) {
+                operands.push(self.constant(quern_engine::expr::Expr::text("i")));
+            }
             while let Some((_, next)) = links.pop_if(|link| matches!(shape, Shape::And | Shape::Or) && link.0 == op) {
                 operands.push(self.read(next)?);
             }
@@ -66,7 +77,7 @@ impl Reader<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn prefix(&mut self, op: &UnaryOperator, operand: &ast::Expr) -> Result<Term> {
+    pub(super) fn prefix(&mut self, op: &UnaryOperator, operand: &'t ast::Expr) -> Result<Term> {
         let shape = match (op, operand) {
             // The sign is part of the number, as the least integer has no positive twin.
             (

@@ -105,13 +105,13 @@ pub fn insert(input: &mut Grammar) -> Result<Write> {
 
 pub fn update(input: &mut Grammar) -> Result<Write> {
     let (table, alias, set) = (input.table_name()?.0, alias(input, &["SET"])?, assignments(input)?);
-    let others = if input.take("FROM") { separated(input, Grammar::tables)? } else { Vec::new() };
+    let others = if input.take("FROM") { separated(input, |input| input.tables())? } else { Vec::new() };
     Ok(Write::Change(Box::new(Change { table, alias, set, others, condition: condition(input)? })))
 }
 
 pub fn delete(input: &mut Grammar) -> Result<Write> {
     let (table, alias) = (input.table_name()?.0, alias(input, &["USING", "WHERE", "RETURNING"])?);
-    let others = if input.take("USING") { separated(input, Grammar::tables)? } else { Vec::new() };
+    let others = if input.take("USING") { separated(input, |input| input.tables())? } else { Vec::new() };
     Ok(Write::Change(Box::new(Change { table, alias, set: Vec::new(), others, condition: condition(input)? })))
 }
 

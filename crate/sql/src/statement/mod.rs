@@ -1,14 +1,17 @@
 //! The grammar of statements. Only queries go to sqlparser's own, which leaves all its others out of the download.
 
 mod change;
+mod view;
 
 use quern_engine::catalog::IndexKind;
 use quern_store::file::Layout;
 use quern_store::{Result, Type, bail, error};
 use sqlparser::ast::{self, Ident};
-use sqlparser::tokenizer::{Location, Token};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 pub use self::change::{Alter, Change, Conflict, Insert};
+pub use self::view::NewView;
+use crate::lists::tokenize;
 use crate::parse::{Grammar, Placed, parse};
 use crate::tokens::keyword;
 use crate::types::parse_type;
@@ -21,8 +24,20 @@ const COLUMN_OPTIONS: [&str; 8] =
     ["DEFAULT", "UNIQUE", "CHECK", "REFERENCES", "COLLATE", "GENERATED", "AS", "USING COMPRESSION"];
 
 pub enum Statement {
-    Query { query: Box<ast::Query>, explained: bool },
+    Query { query: Box<ast::Query>, shown: Shown },
+    ShowTables,
     Write(Box<Write>),
+}
+
+/// What is given of a query.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shown {
+    Rows,
+    Plan,
+    /// The plan, with each operator's rows and time.
+    Times,
+    Columns,
+    Summary,
 }
 
 pub enum Write {
@@ -31,6 +46,8 @@ pub enum Write {
     Change(Box<Change>),
     Alter { table: Ident, if_exists: bool, action: Alter },
     DropTable { table: Ident, if_exists: bool },
+    CreateView(NewView),
+    DropView { name: Ident, if_exists: bool },
     CreateIndex(Box<NewIndex>),
     DropIndex { name: Ident, table: Option<Ident>, if_exists: bool },
 }
@@ -60,8 +77,19 @@ pub struct NewIndex {
     pub condition: Option<ast::Expr>,
 }
 
-/// Whether [`crate::run`] would change the database, as told by the first word.
-pub fn is_write(mut text: &str) -> bool {
+fn is_write_word(word: &str) -> bool {
+    WRITE_WORDS.iter().any(|known| word.eq_ignore_ascii_case(known))
+}
+
+/// Whether [`crate::run`] would change the database, as told by the first word of each statement.
+pub fn is_write(text: &str) -> bool {
+    let starts_write = |pair: &[TokenWithSpan]| matches!((&pair[0].token, &pair[1].token), (Token::SemiColon, Token::Word(word)) if is_write_word(&word.value));
+    is_write_word(first_word(text))
+        || text.trim_end().trim_end_matches(';').contains(';')
+            && tokenize(text).is_ok_and(|(tokens, _)| tokens.windows(2).any(starts_write))
+}
+
+fn first_word(mut text: &str) -> &str {
     let mut open_comments = 0;
     loop {
         text = text.trim_start_matches(|sign: char| match open_comments {
@@ -76,18 +104,58 @@ pub fn is_write(mut text: &str) -> bool {
             _ => break,
         };
     }
-    let first = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or_default();
-    WRITE_WORDS.iter().any(|word| first.eq_ignore_ascii_case(word))
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or_default()
 }
 
-pub fn statement(input: &mut Grammar) -> Result<Statement> {
-    while input.take_sign(&Token::SemiColon) {}
-    let explained = input.take("EXPLAIN");
+pub fn statements(input: &mut Grammar) -> Result<Vec<Statement>> {
+    let mut all = Vec::new();
+    loop {
+        let mut is_apart = all.is_empty();
+        while input.take_sign(&Token::SemiColon) {
+            is_apart = true;
+        }
+        if !is_apart || *input.peek(0) == Token::EOF && !all.is_empty() {
+            return Ok(all);
+        }
+        all.push(statement(input)?);
+    }
+}
+
+fn is_at_query(input: &Grammar) -> bool {
+    *input.peek(0) == Token::LParen || QUERY_WORDS.iter().any(|word| input.is_at(word))
+}
+
+fn statement(input: &mut Grammar) -> Result<Statement> {
+    if input.take("SHOW TABLES") {
+        return Ok(Statement::ShowTables);
+    }
+    for (word, shown) in [
+        ("DESCRIBE", Shown::Columns),
+        ("DESC", Shown::Columns),
+        ("SHOW", Shown::Columns),
+        ("SUMMARIZE", Shown::Summary),
+    ] {
+        if input.take(word) {
+            input.take("TABLE");
+            return Ok(Statement::Query {
+                query: if is_at_query(input) { input.query()? } else { input.all_of_table()? },
+                shown,
+            });
+        }
+    }
+    let shown = if input.take("EXPLAIN ANALYZE") {
+        Shown::Times
+    } else if input.take("EXPLAIN") {
+        Shown::Plan
+    } else {
+        Shown::Rows
+    };
+    let explained = shown != Shown::Rows;
     if *input.peek(0) == Token::EOF {
         bail!(Syntax, "there is no query; write one such as SELECT * FROM t");
     }
-    if keyword(input.peek(0)).is_none() || QUERY_WORDS.iter().any(|word| input.is_at(word)) {
-        return Ok(Statement::Query { query: input.query()?, explained });
+    if keyword(input.peek(0)).is_none() || is_at_query(input) {
+        return Ok(Statement::Query { query: input.query()?, shown });
     }
     let place = input.place();
     let write = if explained {
@@ -123,7 +191,7 @@ fn unsupported(input: &Grammar, before: &str, hint: &str, place: Location) -> qu
         Token::Word(word) => {
             error!(Unsupported, "{before}{} is not supported; {hint}", word.value.to_uppercase()).placed(place)
         }
-        _ => input.expected("TABLE or INDEX"),
+        _ => input.expected("TABLE, VIEW or INDEX"),
     }
 }
 
@@ -132,12 +200,14 @@ fn create(input: &mut Grammar, place: Location) -> Result<Write> {
     input.refuse(&["TEMP", "TEMPORARY", "LOCAL TEMP", "LOCAL TEMPORARY", "UNIQUE INDEX"])?;
     if input.take("TABLE") {
         Ok(Write::CreateTable(new_table(input, replace)?))
+    } else if input.take("VIEW") {
+        Ok(Write::CreateView(view::new_view(input, replace)?))
     } else if !replace && input.take("INDEX") {
         Ok(Write::CreateIndex(Box::new(new_index(input)?)))
     } else if replace {
-        Err(unsupported(input, "CREATE OR REPLACE ", "only tables are replaced", place))
+        Err(unsupported(input, "CREATE OR REPLACE ", "only tables and views are replaced", place))
     } else {
-        Err(unsupported(input, "CREATE ", "there are only tables and indexes", place))
+        Err(unsupported(input, "CREATE ", "there are only tables, views and indexes", place))
     }
 }
 
@@ -288,11 +358,13 @@ fn new_index(input: &mut Grammar) -> Result<NewIndex> {
 fn drop(input: &mut Grammar, place: Location) -> Result<Write> {
     let write = if input.take("TABLE") {
         Write::DropTable { if_exists: input.take("IF EXISTS"), table: input.table_name()?.0 }
+    } else if input.take("VIEW") {
+        Write::DropView { if_exists: input.take("IF EXISTS"), name: input.name("view")? }
     } else if input.take("INDEX") {
         let (if_exists, name) = (input.take("IF EXISTS"), input.name("index")?);
         Write::DropIndex { name, if_exists, table: if input.take("ON") { Some(input.table_name()?.0) } else { None } }
     } else {
-        return Err(unsupported(input, "DROP ", "there are only tables and indexes", place));
+        return Err(unsupported(input, "DROP ", "there are only tables, views and indexes", place));
     };
     if *input.peek(0) == Token::Comma {
         return Err(error!(Unsupported, "DROP of several names is not supported").placed(input.place()));

@@ -12,13 +12,14 @@ use quern_engine::{Arrangement, Table, WriteMode};
 use quern_store::{Batch, Code, Field, Result, Type, bail, error, same_name};
 use sqlparser::ast::{self, Ident};
 
+use crate::analytic::with;
 use crate::bind::Binder;
 use crate::parse::{Placed, START, parse};
 use crate::query::Planner;
 use crate::read::Reader;
 use crate::relation::Relation;
 use crate::source::Source;
-use crate::statement::{Alter, NewIndex, NewTable, Write};
+use crate::statement::{Alter, NewIndex, NewTable, NewView, Write};
 use crate::{Params, Query};
 
 /// What is written to a table.
@@ -32,9 +33,8 @@ struct Rows {
 }
 
 pub fn index_condition(source: &Source, table: &Table, condition: &ast::Expr) -> Result<Expr> {
-    source.notes.check_storable()?;
     let relation = Relation::of_distinct(Some(table.own_name()), table.fields().to_vec());
-    let term = Reader::new(source, &relation, &[], START).read(condition)?;
+    let term = Reader::new(&source.for_storage()?, &relation, &[], START).read(condition)?;
     Binder::over_rows(&relation.fields, "an index's condition").condition(&term)
 }
 
@@ -91,6 +91,14 @@ impl Planner<'_> {
             Write::DropTable { table, .. } => {
                 self.database.drop_table(&table.value, self.call).await.placed(table.span.start)?
             }
+            Write::CreateView(view) => self.create_view(view).await.placed(view.name.span.start)?,
+            Write::DropView { name, if_exists } => {
+                match self.database.refresh().await.map(|()| self.database.view(&name.value))? {
+                    Some(_) => self.database.set_view(&name.value, None).await?,
+                    None if *if_exists => {}
+                    None => return Err(error!(NotFound, "there is no view \"{}\"", name.value).placed(name.span.start)),
+                }
+            }
             Write::CreateIndex(index) => self.create_index(index).await?,
             Write::DropIndex { name, table, if_exists } => self.drop_index(name, table.as_ref(), *if_exists).await?,
         }
@@ -115,7 +123,7 @@ impl Planner<'_> {
                     Some(_) => writer.retype(column, field.ty, &mut |_, _| unreachable!("it held only nulls")).await?,
                 }
             }
-            writer.push_all(rows.plan, rows.has_ids).await
+            writer.push_all(self.source.settled(rows.plan)?, rows.has_ids).await
         }
         .await;
         writer.finish(outcome).await.map(|written| if written.added > 0 { written.added } else { written.removed })
@@ -173,6 +181,19 @@ impl Planner<'_> {
         let rows =
             Rows { plan: plan.project(exprs), fields: relation.fields, has_ids: false, repeats: Repeats::Refuse };
         self.store(&name.value, mode, &arrangement, rows).await
+    }
+
+    async fn create_view(&self, NewView { name, replace, if_not_exists, text }: &NewView) -> Result<()> {
+        self.source.need_analytics()?;
+        with::view(self, &name.value, text).await?;
+        self.database.refresh().await?;
+        match self.database.view(&name.value) {
+            Some(_) if *if_not_exists => Ok(()),
+            Some(_) if !replace => {
+                bail!(Exists, "there is already a view \"{}\"; use CREATE OR REPLACE VIEW", name.value)
+            }
+            _ => self.database.set_view(&name.value, Some(text)).await,
+        }
     }
 
     async fn alter(&self, name: &Ident, action: &Alter) -> Result<u64> {

@@ -17,7 +17,9 @@ use crate::parse::Placed;
 use crate::query::Planner;
 use crate::read::Reader;
 use crate::relation::{Reach, Relation};
+use crate::stage::{Found, Stage};
 use crate::statement::{Change, Conflict, Insert};
+use crate::term::{Shape, Term};
 
 fn check_width(given: usize, wanted: usize, place: Location) -> Result<()> {
     if given != wanted {
@@ -43,39 +45,41 @@ fn with_ids(table: &Rc<Table>, alias: Option<&Ident>) -> Input {
 
 impl Planner<'_> {
     /// A value for a column. None has a default other than null.
-    fn value(
-        &self,
-        value: &ast::Expr,
-        relation: &Relation,
-        clause: &'static str,
-        place: Location,
-    ) -> Result<(Expr, Location)> {
+    fn value<'t>(&self, value: &'t ast::Expr, mut reader: Reader<'_, 't>, place: Location) -> Result<Term> {
         if matches!(value, ast::Expr::Identifier(name) if name.quote_style.is_none() && same_name(&name.value, "default"))
         {
-            return Ok((Expr::null(Type::Null), place));
+            return Ok(Term::leaf(Shape::Constant(Expr::null(Type::Null), None), place));
         }
-        let term = Reader::new(self.source, relation, &[], place).read(value)?;
-        Ok((Binder::over_rows(&relation.fields, clause).bind(&term)?, term.place))
+        reader.read(value)
     }
 
-    /// For each column of the table, what `SET` makes of it. The table's columns come first in `relation`.
+    fn assigned<'t>(
+        &self,
+        set: &'t [(Ident, ast::Expr)],
+        relation: &Relation,
+        found: &Found<'t>,
+    ) -> Result<Vec<(Ident, Term)>> {
+        let reader = |place| Reader::new(self.source, relation, &[], place).finding(found);
+        set.iter()
+            .map(|(name, value)| Ok((name.clone(), self.value(value, reader(name.span.start), name.span.start)?)))
+            .collect()
+    }
+
+    /// For each column of the table, what `SET` makes of it. The table's columns are the first that the binder has.
     fn set(
         &self,
         table: &Table,
-        set: &[(Ident, ast::Expr)],
-        relation: &Relation,
+        set: &[(Ident, Term)],
+        binder: &mut Binder,
         fields: &mut [Field],
     ) -> Result<Vec<Expr>> {
-        let mut values: Vec<Expr> = fields
-            .iter()
-            .enumerate()
-            .map(|(column, field)| Expr::column(column, relation.fields[column].ty).cast(field.ty))
-            .collect::<Result<_>>()?;
-        for (column, (name, value)) in
+        let old = table.fields().iter().zip(&*fields).enumerate();
+        let mut values: Vec<Expr> =
+            old.map(|(column, (old, field))| Expr::column(column, old.ty).cast(field.ty)).collect::<Result<_>>()?;
+        for (column, (_, term)) in
             each_once(table, &set.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>())?.into_iter().zip(set)
         {
-            let (value, place) = self.value(value, relation, "SET", name.span.start)?;
-            values[column] = assign(value, &mut fields[column]).placed(place)?;
+            values[column] = assign(binder.bind(term)?, &mut fields[column]).placed(term.place)?;
         }
         Ok(values)
     }
@@ -91,10 +95,17 @@ impl Planner<'_> {
     pub(super) async fn change(&self, Change { table: name, alias, set, others, condition }: &Change) -> Result<u64> {
         let (table, place) = (self.table(name).await?, name.span.start);
         let Input { plan, relation } = self.crossed(with_ids(&table, alias.as_ref()), others, place).await?;
-        let mut fields = table.fields().to_vec();
-        let mut values = if set.is_empty() { Vec::new() } else { self.set(&table, set, &relation, &mut fields)? };
+        let (mut fields, found) = (table.fields().to_vec(), &Found::default());
+        let (stage, set) = (Stage { planner: self, relation: &relation, found }, self.assigned(set, &relation, found)?);
+        let condition =
+            condition.as_ref().map(|own| Reader::new(self.source, &relation, &[], place).finding(found).read(own));
+        let mut binder = Binder::over_rows(&relation.fields, "WHERE");
+        let plan = stage.filter(plan, &mut binder, condition.transpose()?.as_ref()).await?;
+        binder.clause = "SET";
+        let plan = stage.join(plan, &mut binder, &set.iter().map(|(_, term)| term).collect::<Vec<_>>()).await?;
+        let mut values = if set.is_empty() { Vec::new() } else { self.set(&table, &set, &mut binder, &mut fields)? };
         values.push(Expr::column(table.row_id(), Type::Integer));
-        let plan = plan.filter_all(self.condition(condition.as_ref(), &relation, place)?).project(values);
+        let plan = plan.project(values);
         self.store(
             table.name(),
             WriteMode::Append,
@@ -111,7 +122,11 @@ impl Planner<'_> {
         let targets = if columns.is_empty() { (0..fields.len()).collect() } else { each_once(&table, columns)? };
         let plan = match &*rows.body {
             SetExpr::Values(values)
-                if rows.order_by.is_none() && rows.limit_clause.is_none() && rows.fetch.is_none() =>
+                if rows.with.is_none()
+                    && rows.order_by.is_none()
+                    && rows.limit_clause.is_none()
+                    && rows.fetch.is_none()
+                    && !self.source.has_subquery(values) =>
             {
                 self.refuse_clauses(rows, place)?;
                 self.values(values, targets.iter().map(|&target| fields[target].clone()).collect())?
@@ -161,9 +176,10 @@ impl Planner<'_> {
         });
         let pairs = Plan::from(Join::new(JoinKind::Right, old, rows.plan, same_key.collect::<Result<_>>()?));
         let id = Expr::column(table.row_id(), Type::Integer);
+        let binder = &mut Binder::over_rows(&relation.fields, "ON CONFLICT");
         let (mut updated, condition) = match action {
             Conflict::Nothing => (new.clone(), vec![Expr::boolean(false)]),
-            Conflict::Replace => (self.set(table, &[], &relation, &mut fields)?, Vec::new()),
+            Conflict::Replace => (self.set(table, &[], binder, &mut fields)?, Vec::new()),
             Conflict::Update(set, condition) => {
                 if let Some((name, _)) =
                     set.iter().find(|(name, _)| table.column(&name.value).is_ok_and(|column| key.contains(&column)))
@@ -173,7 +189,7 @@ impl Planner<'_> {
                     );
                 }
                 (
-                    self.set(table, set, &relation, &mut fields)?,
+                    self.set(table, &self.assigned(set, &relation, &Found::default())?, binder, &mut fields)?,
                     self.condition(condition.as_deref(), &relation, insert.table.span.start)?,
                 )
             }
@@ -197,7 +213,8 @@ impl Planner<'_> {
             let place = row.opening_token.0.span.start;
             check_width(row.content.len(), fields.len(), place)?;
             for (value, column) in row.content.iter().zip(&mut columns) {
-                column.push(self.value(value, &nothing, "VALUES", place)?);
+                let term = self.value(value, Reader::new(self.source, &nothing, &[], place), place)?;
+                column.push((Binder::over_rows(&[], "VALUES").bind(&term)?, term.place));
             }
         }
         let mut arrays = Vec::with_capacity(fields.len());

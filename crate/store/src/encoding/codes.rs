@@ -265,7 +265,13 @@ impl<'a> CodePage<'a> {
             }
         }
         let modulus = if wraps { (self.max - self.min).wrapping_add(1) } else { 0 };
-        if self.width() <= 32 {
+        if self.width() <= 32 && !wraps {
+            let sums = lanes_mut::<u32>(into);
+            with_lane!(width, S => sums.iter_mut().zip(lanes::<S>(&steps)).for_each(|(sum, &step)| {
+                *sum = (Into::<u64>::into(step) as u32).wrapping_add(slope as u32);
+            }));
+            lanes::accumulate(sums, code as u32);
+        } else if self.width() <= 32 {
             with_lane!(width, S => add_up::<S, u32>(&steps, slope, modulus, &mut code, into));
         } else {
             with_lane!(width, S => add_up::<S, u64>(&steps, slope, modulus, &mut code, into));

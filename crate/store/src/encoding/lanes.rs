@@ -194,3 +194,31 @@ mod simd {
         inside(|i| i8x16_narrow_i16x8(pair(2 * i), pair(2 * i + 1)))
     }
 }
+
+/// Adds to each value `before` and all the values before it. Their count is a multiple of eight.
+#[cfg(not(target_feature = "simd128"))]
+pub fn accumulate(values: &mut [u32], mut before: u32) {
+    for value in values {
+        before = before.wrapping_add(*value);
+        *value = before;
+    }
+}
+
+#[cfg(target_feature = "simd128")]
+pub fn accumulate(values: &mut [u32], before: u32) {
+    use std::arch::wasm32::*;
+    let (zero, mut before) = (u32x4_splat(0), u32x4_splat(before));
+    let within = |four: [u32; 4]| {
+        let four: v128 = bytemuck::cast(four);
+        let pairs = u32x4_add(four, u64x2_shl(four, 32));
+        u32x4_add(pairs, u32x4_shuffle::<0, 0, 5, 5>(zero, pairs))
+    };
+    let last = |sums: v128| u32x4_shuffle::<3, 3, 3, 3>(sums, sums);
+    for [low, high] in values.as_chunks_mut::<4>().0.as_chunks_mut::<2>().0 {
+        // Only one addition for each eight values waits on the one before.
+        let first = within(*low);
+        let second = u32x4_add(within(*high), last(first));
+        (*low, *high) = (bytemuck::cast(u32x4_add(first, before)), bytemuck::cast(u32x4_add(second, before)));
+        before = u32x4_add(before, last(second));
+    }
+}

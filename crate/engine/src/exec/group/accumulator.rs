@@ -4,6 +4,7 @@
 //! being added up.
 
 use std::cmp::Ordering;
+use std::ops::Add;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -13,6 +14,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use quern_store::strings::{Strings, StringsBuilder, compare};
 use quern_store::{Physical, Result, Type, bail, double_from_key, double_key, error};
 
+use crate::exec::analytic::folds;
 use crate::plan::{Aggregate, Function};
 
 /// What is added to the groups: rows or partial results.
@@ -60,11 +62,40 @@ enum States {
         values: Vec<Vec<u8>>,
         bytes: usize,
     },
+    Folded(Box<dyn Fold>),
+}
+
+/// The states of an aggregate whose code is loaded on first use.
+pub trait Fold: Send {
+    fn resize(&mut self, groups: usize);
+    fn memory_bytes(&self) -> usize;
+    /// The part of that which grows with the rows, however few the groups are.
+    fn gathered_bytes(&self) -> usize {
+        0
+    }
+    fn update(&mut self, groups: Groups, input: &Input, seen: &mut [bool]) -> Result<()>;
+    fn finish(&self, groups: &[u32], nulls: Option<NullBuffer>) -> Result<ArrayRef>;
 }
 
 impl<'a> Groups<'a> {
     pub fn single(rows: usize) -> Groups<'a> {
         Groups::Single { group: 0, rows }
+    }
+
+    /// Calls `visit` with the group and the number of each row that is valid.
+    #[inline(always)]
+    pub fn each_valid(self, valid: Option<&NullBuffer>, mut visit: impl FnMut(usize, usize)) {
+        let (listed, single, offset, rows) = match self {
+            Groups::Listed { groups, offset } => (groups, 0, offset, groups.len()),
+            Groups::Single { group, rows } => (&[][..], group, 0, rows),
+        };
+        each_valid(
+            valid,
+            offset,
+            rows,
+            #[inline(always)]
+            |row| visit(listed.get(row).map_or(single, |&group| group as usize), offset + row),
+        );
     }
 
     pub fn for_all(self, inputs: Vec<Input>) -> Vec<(Groups<'a>, Input)> {
@@ -125,9 +156,77 @@ fn fold<State: Copy, T: Copy>(
     }
 }
 
+/// With so few groups, neighbouring rows would each wait for the other's sum to be stored. So they take turns at four.
+const FEW_GROUPS: usize = 64;
+
+/// The total of each of few groups, which cannot overflow, and whether it has a row.
+#[inline(always)]
+fn totals<V: Copy, T: Copy + Default + Add<Output = T>>(
+    groups: &[u32],
+    values: &[V],
+    read: impl Fn(V) -> T,
+) -> impl Iterator<Item = (T, bool)> {
+    let (mut sums, mut seen) = ([[T::default(); FEW_GROUPS]; 4], [false; FEW_GROUPS]);
+    let mut add = |turn: usize, group: u32, value: V| {
+        let group = group as usize % FEW_GROUPS;
+        (sums[turn][group], seen[group]) = (sums[turn][group] + read(value), true);
+    };
+    let ((groups, last_groups), (values, last_values)) =
+        (groups.as_chunks::<4>(), values[..groups.len()].as_chunks::<4>());
+    for (groups, values) in groups.iter().zip(values) {
+        add(0, groups[0], values[0]);
+        add(1, groups[1], values[1]);
+        add(2, groups[2], values[2]);
+        add(3, groups[3], values[3]);
+    }
+    last_groups.iter().zip(last_values).for_each(|(&group, &value)| add(0, group, value));
+    (0..FEW_GROUPS).map(move |group| (sums[0][group] + sums[1][group] + sums[2][group] + sums[3][group], seen[group]))
+}
+
+/// The rows' groups and their offset, if [`totals`] pays.
+fn few<'a>(groups: Groups<'a>, count: usize, valid: Option<&NullBuffer>) -> Option<(&'a [u32], usize)> {
+    match groups {
+        Groups::Listed { groups, offset }
+            if count <= FEW_GROUPS && valid.is_none() && (512..=1 << 16).contains(&groups.len()) =>
+        {
+            Some((groups, offset))
+        }
+        _ => None,
+    }
+}
+
+/// The totals of integers of either width, unless some are so large that those might not fit a word.
+fn small_totals(groups: &[u32], offset: usize, values: &dyn Array) -> Option<Vec<(i64, bool)>> {
+    const BIAS: i64 = 1 << 46;
+    if let Some(narrow) = values.as_primitive_opt::<Int64Type>() {
+        let values = &narrow.values()[offset..][..groups.len()];
+        let beyond = values.iter().fold(0, |bits, value| bits | value.wrapping_add(BIAS)) >> 47;
+        return (beyond == 0).then(|| totals(groups, values, |value| value).collect());
+    }
+    let values = &values.as_primitive::<Decimal128Type>().values()[offset..][..groups.len()];
+    let beyond = |&value: &i128| (value as i64).wrapping_add(BIAS) >> 47 | ((value >> 64) as i64 ^ value as i64 >> 63);
+    (values.iter().fold(0, |bits, value| bits | beyond(value)) == 0)
+        .then(|| totals(groups, values, |value| value as i64).collect())
+}
+
+#[inline(always)]
+fn add_carrying(low: i64, value: i64, carries: &mut [i64], group: usize) -> i64 {
+    let sum = low.wrapping_add(value);
+    if (low ^ sum) & (value ^ sum) < 0 {
+        carries[group] += if value < 0 { -1 } else { 1 };
+    }
+    sum
+}
+
 fn count(counts: &mut [i64], groups: Groups, Input { values, valid }: &Input) {
     let partials = values.as_ref().map(|values| values.as_primitive::<Int64Type>().values());
     match (groups, partials) {
+        (_, None) if let Some((groups, _)) = few(groups, counts.len(), valid.as_ref()) => {
+            counts
+                .iter_mut()
+                .zip(totals(groups, groups, |_| 1u32))
+                .for_each(|(count, (more, _))| *count += i64::from(more));
+        }
         (Groups::Single { group, rows }, None) => {
             counts[group] += (rows - valid.as_ref().map_or(0, NullBuffer::null_count)) as i64
         }
@@ -150,13 +249,16 @@ fn too_many_digits() -> quern_store::Error {
 }
 
 impl Accumulator {
-    pub fn new(aggregate: &Aggregate, groups: usize) -> Accumulator {
+    pub fn new(aggregate: &Aggregate, groups: usize, memory_limit: usize) -> Accumulator {
         let is_max = aggregate.function == Function::Max;
         let states = match (aggregate.function, aggregate.ty.physical()) {
             (Function::Count, _) => States::Count(Vec::new()),
             (Function::Sum, Physical::Float) => States::DoubleSum(Vec::new()),
             (Function::Sum, _) => States::IntegerSum { low: Vec::new(), carries: Vec::new() },
             (Function::Avg, _) => unreachable!("the optimiser lowers avg"),
+            (Function::Moments | Function::Collect, _) => {
+                States::Folded(folds::new(aggregate.function, memory_limit / 4))
+            }
             (_, Physical::Wide) => States::WideLeast { flip: -i128::from(is_max), keys: Vec::new() },
             (_, Physical::Text | Physical::Bytes) => States::TextExtreme {
                 wanted: if is_max { Ordering::Greater } else { Ordering::Less },
@@ -186,6 +288,7 @@ impl Accumulator {
             States::Least { keys, .. } => keys.resize(groups, i64::MAX),
             States::WideLeast { keys, .. } => keys.resize(groups, i128::MAX),
             States::TextExtreme { values, .. } => values.resize(groups, Vec::new()),
+            States::Folded(fold) => fold.resize(groups),
         }
         self.seen.resize(groups, false);
     }
@@ -196,7 +299,12 @@ impl Accumulator {
             States::DoubleSum(_) | States::Least { .. } => 9 * self.seen.capacity(),
             States::IntegerSum { .. } | States::WideLeast { .. } => 17 * self.seen.capacity(),
             States::TextExtreme { bytes, .. } => 25 * self.seen.capacity() + bytes,
+            States::Folded(fold) => self.seen.capacity() + fold.memory_bytes(),
         }
+    }
+
+    pub fn gathered_bytes(&self) -> usize {
+        if let States::Folded(fold) = &self.states { fold.gathered_bytes() } else { 0 }
     }
 
     pub fn update(&mut self, groups: Groups, input: &Input) -> Result<()> {
@@ -207,18 +315,27 @@ impl Accumulator {
         let wides = || &values().as_primitive::<Decimal128Type>().values()[..];
         match &mut self.states {
             States::Count(counts) => count(counts, groups, input),
+            States::Folded(fold) => fold.update(groups, input, seen)?,
+            States::IntegerSum { low, carries }
+                if let Some(totals) = few(groups, low.len(), valid)
+                    .and_then(|(groups, offset)| small_totals(groups, offset, values())) =>
+            {
+                for (group, (total, has_rows)) in totals.into_iter().enumerate().take(low.len()) {
+                    low[group] = add_carrying(low[group], total, carries, group);
+                    seen[group] |= has_rows;
+                }
+            }
             States::IntegerSum { low, carries } if Physical::of(values()) == Physical::Int => {
                 fold((low, seen), groups, (integers(), valid), |low, value, group| {
-                    let sum = low.wrapping_add(value);
-                    if (low ^ sum) & (value ^ sum) < 0 {
-                        carries[group] += if value < 0 { -1 } else { 1 };
-                    }
-                    sum
+                    add_carrying(low, value, carries, group)
                 });
             }
             States::IntegerSum { low, carries } => {
                 let mut fits = true;
                 fold((low, seen), groups, (wides(), valid), |low, value, group| {
+                    if i128::from(value as i64) == value && carries[group] == 0 {
+                        return add_carrying(low, value as i64, carries, group);
+                    }
                     let sum = total(low, carries[group]).checked_add(value);
                     let above = sum.and_then(|sum| sum.checked_sub((sum as i64).into()));
                     fits &= above.is_some();
@@ -227,6 +344,13 @@ impl Accumulator {
                 });
                 if !fits {
                     return Err(too_many_digits());
+                }
+            }
+            States::DoubleSum(sums) if let Some((groups, offset)) = few(groups, sums.len(), valid) => {
+                for ((sum, seen), (total, has_rows)) in
+                    sums.iter_mut().zip(seen).zip(totals(groups, &doubles()[offset..], |value| value))
+                {
+                    (*sum, *seen) = (*sum + total, *seen || has_rows);
                 }
             }
             States::DoubleSum(sums) => fold((sums, seen), groups, (doubles(), valid), |sum, value, _| sum + value),
@@ -247,13 +371,8 @@ impl Accumulator {
             }
             States::TextExtreme { wanted, values: extremes, bytes } => {
                 let strings = Strings::of(values());
-                let (listed, single, offset, rows) = match groups {
-                    Groups::Listed { groups, offset } => (groups, 0, offset, groups.len()),
-                    Groups::Single { group, rows } => (&[][..], group, 0, rows),
-                };
-                each_valid(valid, offset, rows, |row| {
-                    let (group, value) =
-                        (listed.get(row).map_or(single, |&group| group as usize), strings.get(offset + row));
+                groups.each_valid(valid, |group, row| {
+                    let value = strings.get(row);
                     if !std::mem::replace(&mut seen[group], true) || compare(value, &extremes[group]) == *wanted {
                         *bytes -= extremes[group].capacity();
                         value.clone_into(&mut extremes[group]);
@@ -270,8 +389,9 @@ impl Accumulator {
         let is_seen = |index: usize| self.seen.get(groups[index] as usize).is_none_or(|seen| *seen);
         let nulls =
             (!(0..groups.len()).all(is_seen)).then(|| BooleanBuffer::collect_bool(groups.len(), is_seen).into());
-        let groups = groups.iter().map(|&group| group as usize);
+        let (listed, groups) = (groups, groups.iter().map(|&group| group as usize));
         Ok(match (&self.states, ty.physical()) {
+            (States::Folded(fold), _) => fold.finish(listed, nulls)?,
             (States::Count(counts), _) => Arc::new(Int64Array::from_iter_values(groups.map(|group| counts[group]))),
             (States::IntegerSum { low, carries }, Physical::Int) => {
                 if groups.clone().any(|group| carries[group] != 0) {

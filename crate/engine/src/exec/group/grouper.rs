@@ -56,7 +56,7 @@ impl Spec {
     }
 
     pub fn accumulators(&self, groups: usize) -> Vec<Accumulator> {
-        self.aggregates.iter().map(|aggregate| Accumulator::new(aggregate, groups)).collect()
+        self.aggregates.iter().map(|aggregate| Accumulator::new(aggregate, groups, self.memory.limit())).collect()
     }
 
     /// Some groups' keys, followed by their results.

@@ -70,7 +70,9 @@ impl Local {
         accumulators
             .iter_mut()
             .zip(inputs)
-            .try_for_each(|(accumulator, (groups, input))| accumulator.update(*groups, input))
+            .try_for_each(|(accumulator, (groups, input))| accumulator.update(*groups, input))?;
+        let gathered: usize = accumulators.iter().map(Accumulator::gathered_bytes).sum();
+        if gathered > self.shared.spec.memory.limit() / 32 { self.flush() } else { Ok(()) }
     }
 
     /// Adds rows whose keys are the layout's slots, if it has codes, and then the keys that are not late.

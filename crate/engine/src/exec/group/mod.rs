@@ -21,10 +21,12 @@ use std::task::Poll;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result, Type, bail};
 
+pub(super) use self::accumulator::{Fold, Groups, Input};
 use self::feed::Feed;
 use self::grouper::Spec;
 use self::local::Local;
 use self::shared::SharedGrouper;
+pub(super) use self::table::GroupTable;
 use super::pipeline::{Context, Job, Stream, Work, later, ready};
 use super::temporary::Partitioner;
 use crate::expr::Expr;

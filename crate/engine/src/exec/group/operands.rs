@@ -37,8 +37,10 @@ impl Operands {
             let (function, mut argument) = (aggregate.function, aggregate.argument.as_ref());
             if let (Some(source), Some(number)) = (source, argument.and_then(as_column)) {
                 let column = source.column(number);
-                let has_shortcut =
-                    column.domain().is_some_and(|domain| function != Function::Sum || domain.line().is_some());
+                let has_shortcut = column.domain().is_some_and(|domain| match function {
+                    Function::Sum => domain.line().is_some(),
+                    _ => matches!(function, Function::Count | Function::Min | Function::Max),
+                });
                 if function == Function::Count && !column.has_nulls() {
                     argument = None;
                 } else if is_global && aggregate.filter.is_none() && has_shortcut {

@@ -1,23 +1,20 @@
 //! Holds a build's text as codes where it has few values. It then takes little memory, and a grouping above the join
 //! can index its arrays by the codes.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, Int64Array};
+use arrow_array::{Array, ArrayRef};
 use futures::future::ready;
 use futures::stream::{self, StreamExt, TryStreamExt};
-use quern_store::encoding::Interner;
-use quern_store::strings::{Strings, StringsBuilder};
-use quern_store::{Physical, Result, Type};
+use quern_store::{Result, Type};
 
 use super::Shape;
 use crate::exec::pieces::pieces;
 use crate::exec::pipeline::{Context, Stream};
 use crate::exec::scan::chunks_in_question;
-use crate::expr::{Expr, Mapping, Pick};
+use crate::expr::{Dictionary, Expr, Mapping, Pick};
 use crate::plan::rewrite::as_column;
 use crate::plan::{Plan, Scan};
-use crate::runtime::lock;
 
 /// The most that the dictionaries of a column's chunks may add up to.
 const MOST_BYTES: usize = 2 << 20;
@@ -26,20 +23,6 @@ const LEAST_ROWS: f64 = 256.0;
 
 #[derive(Clone)]
 pub struct Coded(Arc<Dictionary>);
-
-struct Dictionary(Mutex<Interner>);
-
-impl Mapping for Dictionary {
-    fn name(&self) -> &'static str {
-        "code"
-    }
-
-    fn apply(&self, operands: &[ArrayRef], _: usize) -> Result<ArrayRef> {
-        let (strings, mut interner) = (Strings::of(&operands[0]), lock(&self.0));
-        let codes = strings.spans().map(|(start, length)| i64::from(interner.id(strings.data, start, length)));
-        Ok(Arc::new(Int64Array::new(codes.collect(), operands[0].nulls().cloned())))
-    }
-}
 
 impl Coded {
     fn encode(&self, text: Expr) -> Result<Expr> {
@@ -53,9 +36,7 @@ impl Coded {
 
     /// The text of codes that have been given so far.
     pub fn decode(&self, code: Expr) -> Result<Expr> {
-        let mut values = StringsBuilder::with_capacity(0, 0);
-        values.extend(lock(&self.0.0).strings());
-        Ok(Expr::pick(values.finish(Physical::Text, None)?, code, Type::Text))
+        Ok(Expr::pick(self.0.values()?, code, Type::Text))
     }
 }
 
@@ -90,7 +71,7 @@ pub async fn encode(build: Plan, shape: &mut Shape, context: &Context) -> Result
                 None => expr.as_pick().is_some_and(|(pick, _)| is_small(&pick.values)),
             };
             if has_few {
-                shape.coded[place] = Some(Coded(Arc::new(Dictionary(Mutex::new(Interner::default())))));
+                shape.coded[place] = Some(Coded(Arc::new(Dictionary::default())));
                 shape.build_types[place] = Type::Integer;
             }
         }

@@ -10,6 +10,7 @@ use arrow_array::{Array, ArrayRef, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use quern_store::{Batch, Physical, Result};
 
+use super::members::Members;
 use crate::exec::keys::Keys;
 use crate::exec::pipeline::Context;
 use crate::expr::Mapping;
@@ -18,6 +19,8 @@ use crate::expr::integer_bounds;
 const NONE: u32 = u32::MAX;
 /// Keys are laid out, and put in the table, this many at a time.
 const PIECE_ROWS: usize = 1 << 16;
+/// A row for each of so many values fits in the cache, however few of them are keys.
+const DIRECT_SPAN: u64 = 1 << 16;
 
 pub enum Index {
     /// The keys count up from `least`, so a key gives its row by subtraction.
@@ -29,6 +32,13 @@ pub enum Index {
     Direct {
         least: i64,
         rows: Vec<u32>,
+    },
+    /// A key's rank among the members, found by the count before its word, gives its row. There are no `rows` if they rise
+    /// with their keys.
+    Ranked {
+        members: Arc<Members>,
+        counts: Vec<u32>,
+        rows: Option<Vec<u32>>,
     },
     Hashed(Hashed),
 }
@@ -44,6 +54,8 @@ pub struct Indexed {
     pub index: Arc<Index>,
     /// The least and greatest value of each key that is an integer.
     pub bounds: Vec<Option<(i64, i64)>>,
+    /// The values of each key that is an integer, unless they are far apart or count up.
+    pub members: Vec<Option<Arc<Members>>>,
     /// If some key repeats: for each row, the first with its key. A row that can match nothing is its own.
     pub firsts: Option<Vec<u32>>,
 }
@@ -71,35 +83,71 @@ pub async fn index(keys: Batch, nulls_match: &[bool], probe_rows: f64, context: 
         return Ok(Indexed {
             index: Arc::new(Index::Counting { least, rows: keys.rows }),
             bounds: vec![Some((least, most))],
+            members: vec![None],
             firsts: None,
         });
     }
     let bounds: Vec<_> = keys.columns.iter().map(integer_bounds).collect();
+    let of_key = |((column, bounds), nulls_match): ((&ArrayRef, &Option<_>), &bool)| {
+        Members::of(column.as_primitive_opt().filter(|_| !nulls_match)?, (*bounds)?, probe_rows).map(Arc::new)
+    };
+    let members: Vec<_> = keys.columns.iter().zip(&bounds).zip(nulls_match).map(of_key).collect();
     let spare = (probe_rows as usize / 4).min(context.database.memory().limit() / 128);
     let (index, firsts) = match (&bounds[..], nulls_match) {
+        ([Some((least, most))], _)
+            if let Some(members) = &members[0]
+                && most.abs_diff(*least) > DIRECT_SPAN.max(2 * keys.rows as u64) =>
+        {
+            ranked(keys.columns[0].as_primitive(), members.clone(), context).await?
+        }
         ([Some((least, most))], [false]) if most.abs_diff(*least) < (6 * keys.rows + spare) as u64 => {
             direct(keys.columns[0].as_primitive(), *least, most.abs_diff(*least) as usize + 1, context).await?
         }
         _ => hashed(keys, valid, context).await?,
     };
     let repeats = firsts.iter().zip(0..).fold(false, |repeats, (&first, row)| repeats | (first != row));
-    Ok(Indexed { index: Arc::new(index), bounds, firsts: repeats.then_some(firsts) })
+    Ok(Indexed { index: Arc::new(index), bounds, members, firsts: repeats.then_some(firsts) })
 }
 
-async fn direct(keys: &Int64Array, least: i64, span: usize, context: &Context) -> Result<(Index, Vec<u32>)> {
-    let (mut rows, mut firsts) = (vec![NONE; span + 1], Vec::with_capacity(keys.len()));
+/// Puts in `rows` the first row for each key's slot, and gives each row's first.
+async fn fill(keys: &Int64Array, rows: &mut [u32], slot: impl Fn(i64) -> usize, context: &Context) -> Result<Vec<u32>> {
+    let mut firsts = Vec::with_capacity(keys.len());
     for (values, start) in keys.values().chunks(PIECE_ROWS).zip((0u32..).step_by(PIECE_ROWS)) {
-        firsts.extend(values.iter().zip(start..).map(|(value, row)| {
+        firsts.extend(values.iter().zip(start..).map(|(&value, row)| {
             if keys.nulls().is_some_and(|nulls| nulls.is_null(row as usize)) {
                 return row;
             }
-            let first = &mut rows[value.wrapping_sub(least) as usize];
+            let first = &mut rows[slot(value)];
             *first = row.min(*first);
             *first
         }));
         context.call.breathe().await?;
     }
+    Ok(firsts)
+}
+
+async fn direct(keys: &Int64Array, least: i64, span: usize, context: &Context) -> Result<(Index, Vec<u32>)> {
+    let mut rows = vec![NONE; span + 1];
+    let firsts = fill(keys, &mut rows, |key| key.wrapping_sub(least) as usize, context).await?;
     Ok((Index::Direct { least, rows }, firsts))
+}
+
+/// [`NONE`] for what is no member.
+#[inline(always)]
+fn rank(members: &Members, counts: &[u32], key: i64) -> u32 {
+    let (at, bits) = members.up_to(key);
+    (counts[at] + bits.count_ones()).wrapping_sub(1) | !((bits as i64 >> 63) as u32)
+}
+
+async fn ranked(keys: &Int64Array, members: Arc<Members>, context: &Context) -> Result<(Index, Vec<u32>)> {
+    let counts = members.counts();
+    let total = counts[counts.len() - 1] as usize;
+    if total == keys.len() && keys.values().is_sorted() {
+        return Ok((Index::Ranked { members, counts, rows: None }, Vec::new()));
+    }
+    let mut rows = vec![NONE; total + 1];
+    let firsts = fill(keys, &mut rows, |key| rank(&members, &counts, key) as usize, context).await?;
+    Ok((Index::Ranked { members, counts, rows: Some(rows) }, firsts))
 }
 
 fn key_at(keys: &[Keys], row: u32) -> &[u64] {
@@ -227,6 +275,14 @@ impl Mapping for Index {
                 let found =
                     offsets(*least).map(|offset| i64::from(rows[(offset as u64).min(rows.len() as u64 - 1) as usize]));
                 (found.collect(), NONE as usize, keys[0].nulls())
+            }
+            Index::Ranked { members, counts, rows } => {
+                let ranks = keys[0].as_primitive::<Int64Type>().values().iter().map(|&key| rank(members, counts, key));
+                let found = match rows {
+                    Some(rows) => ranks.map(|rank| i64::from(rows[(rank as usize).min(rows.len() - 1)])).collect(),
+                    None => ranks.map(i64::from).collect(),
+                };
+                (found, NONE as usize, keys[0].nulls())
             }
             Index::Hashed(table) => {
                 (table.find(&Keys::of(keys, count)).into_iter().map(i64::from).collect(), NONE as usize, None)

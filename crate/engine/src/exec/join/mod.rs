@@ -4,19 +4,21 @@
 //! meets only its own stretch of the probe, which makes a merge in constant memory. Otherwise both are first split by
 //! hash into temporary files.
 
+mod band;
 mod block;
 mod build;
 mod coded;
 mod index;
+mod members;
 mod pairs;
 mod spill;
-mod window;
 
 use std::rc::Rc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result, Type, Value};
 
+pub(super) use self::band::sort_keys;
 use self::block::Blocks;
 use self::coded::Coded;
 use super::pipeline::{Context, Stream, later};
@@ -41,6 +43,7 @@ struct Shape {
     build_alone: Alone,
     /// Every probe row is known to match.
     is_total: bool,
+    is_nearest: bool,
     /// The key that both are in order of.
     ordered_key: Option<usize>,
     probe_types: Vec<Type>,
@@ -73,6 +76,7 @@ impl Shape {
             probe_alone: self.build_alone,
             build_alone: self.probe_alone,
             is_total: false,
+            is_nearest: false,
             ordered_key: None,
             probe_types: decoded.iter().map(|column| column.ty).collect(),
             build_types: self.probe_types.clone(),
@@ -104,9 +108,10 @@ pub fn pieces(join: Join, context: &Context) -> Stream<Plan> {
 /// The shape, the probe and the build.
 fn arrange(join: Join) -> Result<(Shape, Plan, Plan)> {
     let build = join.build_side();
+    let join = join.with_least_keys(build);
     let (probe, types, left_width, ordered_key) =
         (1 - build, join.pair_types(), join.inputs[0].width(), join.ordered_key(build));
-    let Join { kind, inputs, keys, mut conditions, columns, is_total } = join;
+    let Join { kind, inputs, keys, mut conditions, columns, is_total, is_nearest } = join;
     let needed = sorted_set([columns_of(&conditions), columns.clone()].concat());
     let (left, right) = needed.split_at(needed.partition_point(|&column| column < left_width));
     let carried = [left, right];
@@ -135,6 +140,7 @@ fn arrange(join: Join) -> Result<(Shape, Plan, Plan)> {
         probe_alone: alone(probe),
         build_alone: alone(build),
         is_total,
+        is_nearest,
         ordered_key,
         probe_types: probe_plan.types(),
         build_types: build_plan.types(),

@@ -14,7 +14,7 @@ use arrow_array::{ArrayRef, Int64Array};
 use futures::stream::{self, StreamExt, TryStreamExt};
 use quern_store::{Batch, Result, Type, Value};
 
-use super::window::{self, span};
+use super::band::{self, span};
 use super::{Alone, Shape};
 use crate::exec::pipeline::{Context, Stream, Work, later, ready};
 use crate::exec::work;
@@ -104,7 +104,7 @@ impl Pairing {
                 let (order, spans) = grouped(&firsts, context).await?;
                 (order, Expr::pick(spans, row, Type::Integer))
             }
-            None => window::candidates(&conditions, probe_width, rows)?,
+            None => band::candidates(&conditions, probe_width, rows)?,
         };
         let tested = sorted_set([columns_of(&conditions), vec![probe_width]].concat());
         let mut condition = (!conditions.is_empty()).then_some(Expr { kind: Kind::And(conditions), ty: Type::Boolean });

@@ -88,7 +88,9 @@ pub async fn join(
         let mut rows = build.read(partitions.clone());
         if shape.needs_only_keys() && partitions.len() == 1 {
             rows = Plan::Aggregate { keys: rows.columns(), input: Box::new(rows), aggregates: Vec::new() };
-        } else if build.bytes[partitions.start] > (most_bytes as u64).max(2 * probe.bytes[partitions.start]) {
+        } else if !shape.is_nearest
+            && build.bytes[partitions.start] > (most_bytes as u64).max(2 * probe.bytes[partitions.start])
+        {
             // No split parts the rows of one key, but the other input often has few of them.
             let few = batches(&probe.read(partitions), &context);
             return in_blocks(swapped.clone(), rows.project(decoded.clone()), few, level + 1, context.clone());

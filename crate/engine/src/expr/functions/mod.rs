@@ -1,6 +1,7 @@
 //! The one table of scalar functions and operators, and the choice among a function's forms.
 
 mod general;
+mod late;
 mod number;
 mod text;
 mod time;
@@ -13,13 +14,17 @@ use super::kernels::Kernel;
 use super::{Expr, Kind, coerce};
 use crate::suggest;
 
-/// The table, by subject.
-pub const GROUPS: [(&str, &[Definition]); 4] = [
+/// The table, by subject. The groups from [`FIRST_LATE`] on need [`crate::runtime::Part::Analytics`].
+pub const GROUPS: [(&str, &[Definition]); 7] = [
     ("Numbers", number::DEFINITIONS),
     ("Text", text::DEFINITIONS),
     ("Dates and times", time::DEFINITIONS),
     ("Any type", general::DEFINITIONS),
+    ("Regular expressions", late::PATTERNS),
+    ("Lists, objects and JSON", late::NESTED),
+    ("Others", late::OTHERS),
 ];
+const FIRST_LATE: usize = 4;
 
 pub struct Definition {
     /// Separated by spaces. All mean the same, and the first is the one that plans show.
@@ -134,6 +139,10 @@ fn type_list(types: impl Iterator<Item = Type>) -> String {
 impl Definition {
     pub fn all() -> impl Iterator<Item = &'static Definition> {
         GROUPS.iter().flat_map(|(_, definitions)| *definitions)
+    }
+
+    pub fn late() -> impl Iterator<Item = &'static Definition> {
+        GROUPS[FIRST_LATE..].iter().flat_map(|(_, definitions)| *definitions)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {

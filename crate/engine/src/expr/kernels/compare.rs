@@ -147,6 +147,23 @@ pub fn is_in(operand: &Datum, list: &[Value], ty: Type, rows: usize) -> BooleanB
         BooleanBuffer::collect_bool(rows, found)
     }
     match ty.physical() {
+        // Short texts are told apart by one word, with no branch to mispredict.
+        Physical::Text | Physical::Bytes
+            if !operand.constant
+                && list.len() <= 16
+                && list.iter().all(|value| value.as_bytes().is_some_and(|bytes| bytes.len() < 8)) =>
+        {
+            let word = |data: &[u8], (start, length): (usize, usize)| {
+                strings::word_at(data, start, length.min(7)) | (length.min(8) as u64) << 56
+            };
+            let wanted: Vec<u64> =
+                list.iter().filter_map(Value::as_bytes).map(|bytes| word(bytes, (0, bytes.len()))).collect();
+            let texts = operand.slices().source;
+            BooleanBuffer::collect_bool(rows, |row| {
+                let own = word(texts.data, texts.span(row));
+                wanted.iter().fold(false, |found, &wanted| found | (wanted == own))
+            })
+        }
         Physical::Text | Physical::Bytes => {
             let slices = operand.slices();
             search(list, rows, |value, row| Some(strings::compare(value.as_bytes()?, slices.at(row))))

@@ -9,7 +9,7 @@ use quern_formats::text::MONTH_NAMES;
 
 use super::calendar::{Part, clock, days};
 
-const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+pub const WEEKDAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
 pub enum Item {
     Plain(char),

@@ -1,34 +1,33 @@
-//! Lowers aggregates to the four that the operator knows: count, sum, min and max, none of them DISTINCT.
-
-use std::rc::Rc;
+//! Lowers aggregates to those that the operator knows, which are neither averages nor DISTINCT.
 
 use quern_store::{Batch, Result, Type, Value};
 
 use super::columns::prune_for;
 use crate::expr::{Expr, Kind};
-use crate::plan::rewrite::intern;
+use crate::plan::analytic::regroup;
+use crate::plan::rewrite::{inline, intern};
 use crate::plan::{Aggregate, Function, Plan, Shared};
 
 pub fn lower(plan: Plan) -> Result<Plan> {
+    let plan = if let Plan::Window(window) = plan { regroup(*window)? } else { plan };
     let (input, keys, aggregates) = match plan.map_inputs(lower)? {
         Plan::Aggregate { input, keys, aggregates } => (*input, keys, aggregates),
         plan => return Ok(plan),
     };
     let mut outputs: Vec<Expr> = keys.iter().enumerate().map(|(index, key)| Expr::column(index, key.ty)).collect();
     let mut simple = Vec::new();
-    for mut aggregate in aggregates {
-        let mut add = |aggregate: Aggregate| {
+    for aggregate in aggregates {
+        let mut add = |mut aggregate: Aggregate| {
+            if aggregate.function == Function::Count && !aggregate.distinct {
+                aggregate.argument.take_if(|argument| is_never_null(argument, &input));
+            }
             let ty = aggregate.ty;
             Expr::column(keys.len() + intern(&mut simple, aggregate), ty)
         };
-        let is_constant = |argument: &Expr| matches!(&argument.kind, Kind::Literal(value) if !value.is_null());
-        if aggregate.function == Function::Count && !aggregate.distinct {
-            aggregate.argument.take_if(|argument| is_constant(argument));
-        }
         outputs.push(if aggregate.function == Function::Avg {
-            let sum = add(Aggregate { function: Function::Sum, ty: aggregate.partial_type(), ..aggregate.clone() });
-            let count = add(Aggregate { function: Function::Count, ty: Type::Integer, ..aggregate });
-            Expr::call("/", vec![sum.cast(Type::Double)?, count.cast(Type::Double)?])?
+            let (parts, mut quotient) = aggregate.as_quotient()?;
+            inline(&mut quotient, &parts.map(add));
+            quotient
         } else {
             add(aggregate)
         });
@@ -46,6 +45,19 @@ pub fn lower(plan: Plan) -> Result<Plan> {
         input => Plan::Aggregate { input: Box::new(input), keys, aggregates: simple },
     };
     Ok(plan.project(outputs))
+}
+
+fn is_never_null(expr: &Expr, input: &Plan) -> bool {
+    match (&expr.kind, input) {
+        (Kind::Literal(value), _) => !value.is_null(),
+        // A table that is read in place from another's format may not know.
+        (Kind::Column(column), Plan::Scan(scan)) => {
+            scan.table.is_stored()
+                && scan.columns[*column] < scan.table.row_id()
+                && !scan.table.has_nulls(scan.columns[*column])
+        }
+        _ => false,
+    }
 }
 
 /// One grouping of the input: by the keys and a DISTINCT argument with its filter, or by the keys alone.
@@ -71,7 +83,7 @@ fn split_distinct(mut input: Plan, mut keys: Vec<Expr>, mut aggregates: Vec<Aggr
             *expr = Expr::column(intern(&mut computed, expr.clone()), expr.ty);
         }
         let plan = prune_for(input, computed.iter_mut().collect()).project(computed).optimize()?;
-        input = Plan::Shared(Rc::new(Shared { plan, result: Default::default() }));
+        input = Shared::of(plan);
     }
     let (branches, chosen) = branches_of(&aggregates);
 

@@ -1,6 +1,7 @@
 //! Drops the columns and aggregates that nothing reads.
 
 use crate::expr::Expr;
+use crate::plan::analytic::prune_window;
 use crate::plan::rewrite::{columns_of, position, renumber, sorted_set};
 use crate::plan::{Aggregate, Join, JoinKind, Plan};
 
@@ -62,7 +63,8 @@ pub fn prune(plan: Plan, wanted: &[usize]) -> Plan {
             (Plan::Fetch { input: Box::new(prune_all(*input)), table, columns }, all)
         }
         Plan::Join(join) => return prune_join(*join, wanted),
-        Plan::Values { .. } | Plan::Produced { .. } | Plan::Shared(_) => {
+        Plan::Window(window) => prune_window(*window, wanted),
+        Plan::Values { .. } | Plan::Produced { .. } | Plan::Shared(_) | Plan::LastRound { .. } => {
             let all = (0..plan.types().len()).collect();
             (plan, all)
         }
@@ -76,7 +78,7 @@ pub fn prune(plan: Plan, wanted: &[usize]) -> Plan {
 
 fn prune_join(mut join: Join, wanted: &[usize]) -> Plan {
     let (left_width, outputs) = (join.inputs[0].width(), pick(&join.columns, wanted));
-    let changes_nothing = join.is_total || (join.kind == JoinKind::Left && join.is_unique(1));
+    let changes_nothing = join.is_total || (join.kind == JoinKind::Left && (join.is_nearest || join.is_unique(1)));
     if changes_nothing && outputs.iter().all(|&column| column < left_width) {
         let [left, _] = join.inputs;
         return prune_all(left.pick(outputs));

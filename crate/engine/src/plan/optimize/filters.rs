@@ -3,7 +3,7 @@
 use quern_store::{Result, Type};
 
 use crate::expr::{Comparison, Expr, Kind};
-use crate::plan::ranges::Ranges;
+use crate::plan::analytic::filter_window;
 use crate::plan::rewrite::{as_column, can_inline, columns_of, inline, intern, is_order_bound, renumber};
 use crate::plan::{Join, JoinKey, JoinKind, Plan};
 
@@ -13,7 +13,11 @@ pub fn push_down(plan: Plan, mut conditions: Vec<Expr>) -> Result<Plan> {
         Plan::Filter { input, condition } => push_down(*input, [conjuncts(condition), conditions].concat()),
         Plan::Scan(mut scan) if scan.limit.is_none() => {
             conditions.iter_mut().for_each(|condition| renumber(condition, &|column| scan.columns[column]));
-            scan.filter.extend(conditions);
+            for condition in conditions {
+                if condition.is_volatile() || !scan.filter[..scan.filter.len().min(32)].contains(&condition) {
+                    scan.filter.push(condition);
+                }
+            }
             Ok(Plan::Scan(scan))
         }
         Plan::Outside(mut outside) => {
@@ -42,12 +46,13 @@ pub fn push_down(plan: Plan, mut conditions: Vec<Expr>) -> Result<Plan> {
             below.iter_mut().for_each(|condition| inline(condition, &keys));
             Ok(Plan::Aggregate { input: Box::new(push_down(*input, below)?), keys, aggregates }.filter_all(conditions))
         }
+        Plan::Window(window) => filter_window(*window, conditions),
         Plan::Join(join) => through_join(*join, conditions),
         plan => Ok(plan.map_inputs(|input| push_down(input, Vec::new()))?.filter_all(conditions)),
     }
 }
 
-fn conjuncts(condition: Expr) -> Vec<Expr> {
+pub fn conjuncts(condition: Expr) -> Vec<Expr> {
     match condition.kind {
         Kind::And(parts) => parts.into_iter().flat_map(conjuncts).collect(),
         _ => vec![condition],
@@ -77,14 +82,17 @@ pub fn as_equality(condition: &Expr) -> Option<([&Expr; 2], bool)> {
     }
 }
 
-fn as_key(condition: &Expr, left_width: usize) -> Option<JoinKey> {
-    let (operands, nulls_match) = as_equality(condition)?;
+/// The operand that names only the left's columns and the one that names only the right's, each in terms of its input.
+pub fn on_opposite_sides(operands: [&Expr; 2], left_width: usize) -> Option<[Expr; 2]> {
     match operands.map(|operand| on_one_side(operand, left_width)) {
-        [Some((0, left)), Some((1, right))] | [Some((1, right)), Some((0, left))] => {
-            Some(JoinKey { sides: [left, right], nulls_match })
-        }
+        [Some((0, left)), Some((1, right))] | [Some((1, right)), Some((0, left))] => Some([left, right]),
         _ => None,
     }
+}
+
+pub fn as_key(condition: &Expr, left_width: usize) -> Option<JoinKey> {
+    let (operands, nulls_match) = as_equality(condition)?;
+    Some(JoinKey { sides: on_opposite_sides(operands, left_width)?, nulls_match })
 }
 
 /// `(a and b) or (a and c)` as `a`, `b or c`, so that a key which every branch repeats is found.
@@ -102,6 +110,14 @@ fn factored(condition: Expr) -> Result<Vec<Expr>> {
     Ok(common)
 }
 
+/// What `(a and x) or (b and y)` requires of one input: `a or b`, if `own` gives those in its terms.
+fn implied(condition: &Expr, own: &dyn Fn(&Expr) -> Option<Expr>) -> Result<Option<Expr>> {
+    let Kind::Or(branches) = &condition.kind else { return Ok(None) };
+    let of_branch = |branch: &Expr| Expr::and(conjuncts(branch.clone()).iter().filter_map(own).collect());
+    let either = Expr::or(branches.iter().map(of_branch).collect::<Result<_>>()?)?;
+    Ok(Some(either).filter(|either| either.as_literal().is_none()))
+}
+
 fn through_join(mut join: Join, mut above: Vec<Expr>) -> Result<Plan> {
     let (left_width, mut below) = (join.inputs[0].width(), [Vec::new(), Vec::new()]);
     let in_pairs = |condition: &Expr, columns: &[usize]| {
@@ -110,12 +126,15 @@ fn through_join(mut join: Join, mut above: Vec<Expr>) -> Result<Plan> {
         condition
     };
     // A condition that no null passes undoes the padding of its side.
-    for ranges in above.iter().filter_map(|condition| Ranges::of(condition, false)).filter(|ranges| !ranges.nulls_pass)
-    {
-        join.kind = match (join.kind, join.columns[ranges.column] >= left_width) {
-            (JoinKind::Left, true) | (JoinKind::Right, false) => JoinKind::Inner,
-            (JoinKind::Full, true) => JoinKind::Right,
-            (JoinKind::Full, false) => JoinKind::Left,
+    for side in (0..2).filter(|_| !join.is_nearest) {
+        let is_padded = |column: usize| usize::from(join.columns[column] >= left_width) == side;
+        let is_present = |test: &Expr| matches!(&test.kind, Kind::Not(inner) if matches!(&inner.kind, Kind::IsNull(value) if value.is_null_with(&is_padded)));
+        join.kind = match (join.kind, side) {
+            (kind @ (JoinKind::Inner | JoinKind::Semi | JoinKind::Anti), _) => kind,
+            (kind, _) if !above.iter().any(|test| test.is_null_with(&is_padded) || is_present(test)) => kind,
+            (JoinKind::Left, 1) | (JoinKind::Right, 0) => JoinKind::Inner,
+            (JoinKind::Full, 1) => JoinKind::Right,
+            (JoinKind::Full, _) => JoinKind::Left,
             (kind, _) => kind,
         };
     }
@@ -133,7 +152,14 @@ fn through_join(mut join: Join, mut above: Vec<Expr>) -> Result<Plan> {
             (Some((side, condition)), _) => below[side].push(condition),
             (_, Some(key)) => join.keys.push(key),
             _ if condition == Expr::boolean(true) => {}
-            _ => join.conditions.push(condition),
+            _ => {
+                for side in (0..2).filter(|&side| !join.kind.keeps_unmatched(side)) {
+                    below[side].extend(implied(&condition, &|term| {
+                        movable(term).filter(|own| own.0 == side).map(|own| own.1)
+                    })?);
+                }
+                join.conditions.push(condition);
+            }
         }
     }
     above.retain(|condition| {

@@ -68,7 +68,8 @@ impl Part {
                 keys[1].push(other.localised(b));
             }
         }
-        let values = [self.plan.estimated_values(&keys[0]), other.plan.estimated_values(&keys[1])];
+        let values =
+            [self.plan.estimated_values(&keys[0], self.rows), other.plan.estimated_values(&keys[1], other.rows)];
         (keys[0].is_empty(), self.rows * other.rows * share_equal(values))
     }
 }

@@ -10,6 +10,8 @@ mod projections;
 
 use quern_store::Result;
 
+pub(super) use self::columns::prune;
+pub(super) use self::filters::{as_equality, as_key, conjuncts, on_opposite_sides, push_down};
 use super::Plan;
 
 impl Plan {

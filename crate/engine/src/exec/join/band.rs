@@ -27,21 +27,22 @@ struct Bound {
     falling: Vec<i64>,
 }
 
-struct Window {
+struct Band {
     bounds: Vec<Bound>,
     rows: usize,
 }
 
 /// Integers that sort as the values do. Null, which passes no comparison, is the least.
-fn keys(array: &ArrayRef, flip: i64) -> Vec<i64> {
-    let key = |value: Option<i64>| value.map_or(i64::MIN, |value| value ^ flip);
-    match array.as_primitive_opt::<Float64Type>() {
-        Some(doubles) => doubles.iter().map(|value| key(value.map(|value| double_key(value + 0.0)))).collect(),
-        None => array.as_primitive::<Int64Type>().iter().map(key).collect(),
-    }
+pub fn sort_keys(array: &ArrayRef, flip: i64) -> Vec<i64> {
+    let mut keys: Vec<i64> = match array.as_primitive_opt::<Float64Type>() {
+        Some(doubles) => doubles.values().iter().map(|value| double_key(value + 0.0) ^ flip).collect(),
+        None => array.as_primitive::<Int64Type>().values().iter().map(|value| value ^ flip).collect(),
+    };
+    array.nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| keys[row] = i64::MIN));
+    keys
 }
 
-impl Mapping for Window {
+impl Mapping for Band {
     fn name(&self) -> &'static str {
         "rows_near"
     }
@@ -49,7 +50,7 @@ impl Mapping for Window {
     fn apply(&self, operands: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let mut spans = vec![(0, self.rows); rows];
         for (Bound { flip, rising, falling }, operand) in self.bounds.iter().zip(operands) {
-            for ((start, end), least) in spans.iter_mut().zip(keys(operand, *flip)) {
+            for ((start, end), least) in spans.iter_mut().zip(sort_keys(operand, *flip)) {
                 *start = rising.partition_point(|&most| most < least).max(*start);
                 *end = falling.partition_point(|&most| most >= least).min(*end);
             }
@@ -88,7 +89,7 @@ pub fn candidates(conditions: &[Expr], row_column: usize, rows: usize) -> Result
         };
         let mut own = (**own).clone();
         renumber(&mut own, &|_| 0);
-        let Ok(values) = own.eval(&all).map(|values| keys(&values, flip)) else { continue };
+        let Ok(values) = own.eval(&all).map(|values| sort_keys(&values, flip)) else { continue };
         if bounds.is_empty() {
             let mut keyed: Vec<(i64, u32)> = values.iter().copied().zip(0..).collect();
             keyed.sort_unstable();
@@ -103,5 +104,5 @@ pub fn candidates(conditions: &[Expr], row_column: usize, rows: usize) -> Result
         bounds.push(Bound { flip, rising: order.iter().scan(i64::MIN, greatest).collect(), falling });
         operands.push((**other).clone());
     }
-    Ok((order, Expr::map(Arc::new(Window { bounds, rows }), operands, Type::Integer)))
+    Ok((order, Expr::map(Arc::new(Band { bounds, rows }), operands, Type::Integer)))
 }
