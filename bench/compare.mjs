@@ -11,7 +11,8 @@ export function difference(a, b, sql) {
   const tolerance = /\b(sum|avg|stddev|corr|median|quantile_cont)\(/i.test(sql) ? SUM_TOLERANCE : 0;
   const isFloat = (value) => typeof value === 'number' && !Number.isInteger(value);
   const same = (x, y) =>
-    x === y || (typeof x === typeof y && (isFloat(x) || isFloat(y)) && Math.abs(x - y) <= tolerance * Math.max(Math.abs(y), 1e-3));
+    x === y ||
+    (typeof x === typeof y && (isFloat(x) || isFloat(y)) && Math.abs(x - y) <= tolerance * Math.max(Math.abs(y), 1e-3));
   for (const [i, row] of (a.rows ?? []).entries()) {
     const column = row.findIndex((value, j) => !same(value, b.rows[i][j]));
     if (column >= 0) return `row ${i + 1}, column ${a.names[column]}: ${against(row, b.rows[i])}`;

@@ -110,6 +110,12 @@ const engineImports = {
   },
 };
 
+/** The command line imports the package as any program would. */
+const packageEntry = {
+  name: 'package-entry',
+  setup: (build) => build.onResolve({ filter: /^\.\.\/node\.js$/ }, () => ({ path: './node.js', external: true })),
+};
+
 async function bundle() {
   const { build } = await import('esbuild');
   const common = { absWorkingDir: ROOT, bundle: true, format: 'esm', target: 'es2022', minify: !quick, outdir: DIST };
@@ -118,6 +124,7 @@ async function bundle() {
   const node = { node: 'web/node.ts', 'node-worker': 'web/worker/node.ts' };
   await build({ ...common, plugins, entryPoints: browser });
   await build({ ...common, plugins, entryPoints: node, platform: 'node' });
+  await build({ ...common, entryPoints: { cli: 'web/cli/main.ts' }, platform: 'node', plugins: [packageEntry] });
 }
 
 installPackages();

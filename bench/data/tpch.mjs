@@ -20,7 +20,11 @@ const SCHEMA = {
     'orderkey:k partkey:k suppkey:k linenumber:k quantity:d extendedprice:d discount:d tax:d returnflag linestatus ' +
       'shipdate:day commitdate:day receiptdate:day shipinstruct shipmode comment',
   ],
-  orders: ['o', ['orderkey'], 'orderkey:k custkey:k orderstatus totalprice:d orderdate:day orderpriority clerk shippriority:i comment'],
+  orders: [
+    'o',
+    ['orderkey'],
+    'orderkey:k custkey:k orderstatus totalprice:d orderdate:day orderpriority clerk shippriority:i comment',
+  ],
   customer: ['c', ['custkey'], 'custkey:k name address nationkey:i phone acctbal:d mktsegment comment'],
   part: ['p', ['partkey'], 'partkey:k name mfgr brand type size:i container retailprice:d comment'],
   partsupp: ['ps', ['partkey', 'suppkey'], 'partkey:k suppkey:k availqty:k supplycost:d comment'],
@@ -31,7 +35,8 @@ const SCHEMA = {
 
 function tools(cache) {
   const folder = join(cache, 'tpch-tools');
-  if (!existsSync(folder)) execFileSync('python3', ['-m', 'pip', 'install', '--quiet', '--target', folder, ...PACKAGES]);
+  if (!existsSync(folder))
+    execFileSync('python3', ['-m', 'pip', 'install', '--quiet', '--target', folder, ...PACKAGES]);
   return folder;
 }
 
@@ -57,7 +62,14 @@ export function tpchTables(cache, scale, hasKeys) {
     const pairs = list.split(' ').map((column) => column.split(':'));
     const columns = Object.fromEntries(pairs.map(([column, type = 't']) => [`${prefix}_${column}`, TYPES[type]]));
     const [database, path] = [`tpch-${scale}${hasKeys ? '-keyed' : ''}`, join(folder, `${name}.csv`)];
-    return { name, database, path, columns, types: columns, key: hasKeys ? key.map((own) => `${prefix}_${own}`) : undefined };
+    return {
+      name,
+      database,
+      path,
+      columns,
+      types: columns,
+      key: hasKeys ? key.map((own) => `${prefix}_${own}`) : undefined,
+    };
   });
   return { ...first, rows: 6e6 * scale, companions };
 }

@@ -70,6 +70,7 @@ export async function start({ bundle, persistent, database }) {
 
 /** Arrow's `toArray` is quick, but gives the stored form of nulls, dates and timestamps. */
 function valuesOf(vector) {
-  if (vector.type.scale !== undefined) return [...vector].map((digits) => digits && Number(`${digits}e-${vector.type.scale}`));
+  if (vector.type.scale !== undefined)
+    return [...vector].map((digits) => digits && Number(`${digits}e-${vector.type.scale}`));
   return vector.nullCount === 0 && /^(Int|Float)\d/.test(String(vector.type)) ? vector.toArray() : [...vector];
 }

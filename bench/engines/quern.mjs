@@ -39,7 +39,8 @@ export async function start({ persistent, database, memoryLimit }) {
       return { rows: row ? [row] : [] };
     },
     findMany: async ({ name }, keys) => rowsOf(await db.table(name).findMany(keys)),
-    columns: (result) => result.columns.map(({ name }) => ({ name, values: result.column(name, { dates: 'epoch', decimals: 'number' }) })),
+    columns: (result) =>
+      result.columns.map(({ name }) => ({ name, values: result.column(name, { dates: 'epoch', decimals: 'number' }) })),
     file: async ({ name }) => new Response(await db.export(name, { format: 'qtx' })).blob(),
     attach: ({ name }, url) => db.attach(name, new URL(url)),
     toArrow: (result) => result.toArrowIPC(),

@@ -18,9 +18,11 @@ const sales = named({
   ),
   'best three of each product': `select count(*) n, sum(id) ids from (select id from sales
     qualify row_number() over (partition by product order by fraud_score desc, id) <= 3)`,
-  'quantiles by country': 'select country, median(price) m, quantile_cont(fraud_score, 0.99) q from sales group by country',
+  'quantiles by country':
+    'select country, median(price) m, quantile_cont(fraud_score, 0.99) q from sales group by country',
   'median by customer': summed('median(price)', 'sales group by customer'),
-  'deviation and correlation': 'select channel, stddev(price) s, corr(price, fraud_score) c from sales group by channel',
+  'deviation and correlation':
+    'select channel, stddev(price) s, corr(price, fraud_score) c from sales group by channel',
   'latest product of each country': 'select country, arg_max(product, id) p from sales group by country',
   rollup: `select country, channel, year(ordered_at) y, count(*) n, sum(quantity) q from sales
     group by rollup(country, channel, y)`,
@@ -53,7 +55,8 @@ const accounts = named({
     where team not in (select team from accounts where plan = 'enterprise' and team is not null)`,
   'richest of the team': `select count(*) n from accounts a
     where balance = (select max(balance) from accounts o where o.team = a.team)`,
-  'regexp on addresses': "select count(*) n from accounts where regexp_full_match(email, '[a-z]+\\.[a-z]+son\\..*mail\\.example')",
+  'regexp on addresses':
+    "select count(*) n from accounts where regexp_full_match(email, '[a-z]+\\.[a-z]+son\\..*mail\\.example')",
   'regexp on phones': "select regexp_extract(phone, '^\\+(\\d+) ', 1) code, count(*) n from accounts group by code",
 });
 

@@ -24,8 +24,14 @@ export function report(results, tables) {
     });
     const rows = lines.map(([name, figures, ratio]) => [name, ...figures.map(warmAndFirst), times(ratio)]);
     return {
-      targets: setTargets(`Analytic SQL on ${table.name}`, lines.map(([, , ratio]) => ratio)),
-      details: section(`Analytic SQL on ${table.name}`, markdown(['query', ...MODES.map(({ name }) => name), 'ratio'], rows)),
+      targets: setTargets(
+        `Analytic SQL on ${table.name}`,
+        lines.map(([, , ratio]) => ratio),
+      ),
+      details: section(
+        `Analytic SQL on ${table.name}`,
+        markdown(['query', ...MODES.map(({ name }) => name), 'ratio'], rows),
+      ),
     };
   };
   return joinReports(tables.map(ofTable));

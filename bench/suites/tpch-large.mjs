@@ -18,10 +18,16 @@ export async function measure(lab) {
 }
 
 export function report(results, _, { cache }) {
-  const figures = (query) => SCALES.map((scale) => results.get(workOf(tpchTables(cache, scale, false), query), LIMITED));
+  const figures = (query) =>
+    SCALES.map((scale) => results.get(workOf(tpchTables(cache, scale, false), query), LIMITED));
   const lines = queriesOf(cache).map((query) => [query.name, ...figures(query)]);
   const total = (at) => lines.reduce((sum, line) => sum + line[at]?.warm, 0);
-  const rows = lines.map(([name, small, large]) => [name, warmAndFirst(small), warmAndFirst(large), times(large?.warm / small?.warm)]);
+  const rows = lines.map(([name, small, large]) => [
+    name,
+    warmAndFirst(small),
+    warmAndFirst(large),
+    times(large?.warm / small?.warm),
+  ]);
   const ratio = total(2) / total(1);
   return {
     targets: [target('TPC-H, scale factor 10 against 1, all queries', 'at most 15x', ratio, times, ratio <= 15)],

@@ -48,7 +48,7 @@ async function visit(t, { isolated = true, handle } = {}) {
     },
   };
   await page.goto(`${server.url}/demo/`);
-  await demo.ends(/^Open a CSV file/);
+  await demo.ends(/^Open a file/);
   return demo;
 }
 

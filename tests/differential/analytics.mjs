@@ -57,7 +57,10 @@ export class Analytics {
   /** An aggregate whose value depends on no order but its own. */
   aggregate({ inWindow = false } = {}) {
     const [number, other, exact, value] = [NUMBERS, NUMBERS, EXACT, VALUES].map((names) => this.pick(...names));
-    const [fraction, ordered] = [this.pick(0, 0.1, 0.25, 0.5, 0.9, 1), this.pick('word', 'code', 'born', 'seen', ...NUMBERS)];
+    const [fraction, ordered] = [
+      this.pick(0, 0.1, 0.25, 0.5, 0.9, 1),
+      this.pick('word', 'code', 'born', 'seen', ...NUMBERS),
+    ];
     const call = this.pick(
       'count(*)',
       `count(${value})`,
@@ -76,7 +79,10 @@ export class Analytics {
       `quantile_cont(${this.pick('small', 'large', 'price')}, ${fraction})`,
       `quantile_disc(${ordered}, ${fraction})`,
       `${this.pick('first', 'last', 'any_value')}(${value} order by ${this.key()}, id)`,
-      () => (inWindow && !this.isSmall ? 'count(*)' : `string_agg(${this.pick('word', 'code')}, '/' order by ${this.key()}, id)`),
+      () =>
+        inWindow && !this.isSmall
+          ? 'count(*)'
+          : `string_agg(${this.pick('word', 'code')}, '/' order by ${this.key()}, id)`,
       ...(inWindow ? [] : [`count(distinct ${value})`, `sum(distinct ${exact})`, `median(distinct small)`]),
       ...(inWindow ? [] : [`string_agg(distinct word order by word)`, `corr(id, ${this.pick('small', 'medium')})`]),
     );
@@ -96,7 +102,7 @@ export class Analytics {
       `grouping sets ((${keys}), (), (${keys[0]}), (${keys.at(-1)}))`,
       `${keys[0]}, rollup(${keys.slice(-2)})`,
     );
-    const select = `${keys}, ${this.several(() => this.aggregate())}${this.maybe(`, grouping(${keys}) as g`, 0.5)}`;
+    const select = `${keys}, grouping(${keys}) as g, ${this.several(() => this.aggregate())}`;
     return this.random.chance(0.2)
       ? `select ${this.several(() => this.aggregate())} from ${this.source('a')}`
       : `select ${select} from ${this.source('a')} group by ${by}${this.maybe(' having count(*) > 1')}`;
@@ -112,12 +118,17 @@ export class Analytics {
   windowCall() {
     const partition = this.maybe(`partition by ${this.random.several(1, 2, () => this.pick(...KEYS))}`, 0.7);
     const [value, count] = [this.pick(...VALUES), () => this.pick(0, 1, 2, 5, 100)];
-    const [tied, total] = [`${partition} order by ${this.key()}`, `${partition} order by ${this.maybe(`${this.key()},`, 0.7)} id`];
+    const [tied, total] = [
+      `${partition} order by ${this.key()}`,
+      `${partition} order by ${this.maybe(`${this.key()},`, 0.7)} id`,
+    ];
     const nulls = this.maybe(' ignore nulls');
     // Ordered aggregates and quantiles of text take time for each row of each frame.
     const aggregate = () => {
       const call = this.aggregate({ inWindow: true });
-      return this.isSmall || !/word|code/.test(call.match(/^(median|quantile_disc)\(\w+/)?.[0] ?? '') ? call : 'count(*)';
+      return this.isSmall || !/word|code/.test(call.match(/^(median|quantile_disc)\(\w+/)?.[0] ?? '')
+        ? call
+        : 'count(*)';
     };
     const ranged = this.pick(
       ['small', count],
@@ -155,11 +166,17 @@ export class Analytics {
 
   /** A summary of a window over few partitions, in which each row's value counts along with its id. */
   longWindow() {
-    const call = this.windowCall().replace(/partition by [\w,]+/, this.pick('partition by flag', 'partition by word', ''));
-    // Frames of many rows that are collected anew for each row are refused.
-    if (/^(median\(word|quantile_disc\((word|code))/.test(call)) return this.longWindow();
+    const call = this.windowCall().replace(
+      /partition by [\w,]+/,
+      this.pick('partition by flag', 'partition by word', ''),
+    );
+    // DuckDB takes minutes over the quantiles of wide frames.
+    if (/^(median|quantile)/.test(call) && !/rows between \d+ preceding and (\d|current)/.test(call))
+      return this.longWindow();
     const isRounded = /^(avg|var|stddev|covar|regr|percent|cume|median|quantile_cont|sum\(price)|wild|price/.test(call);
-    const value = isRounded ? 'count(v) n, count(v) filter (id % 2 = 0) m' : 'count(v) n, sum(levenshtein(right(v::text, 6), id::text)) m';
+    const value = isRounded
+      ? 'count(v) n, count(v) filter (id % 2 = 0) m'
+      : 'count(v) n, sum(levenshtein(right(v::text, 6), id::text)) m';
     return `select id // 20000 k, ${value} from (select id, ${call} v from a) group by k`;
   }
 
@@ -168,7 +185,11 @@ export class Analytics {
     const [other, key] = [this.pick(...outer), this.pick(...KEYS)];
     const narrow = [`${own}.id = ${other}.medium`, `${own}.medium = ${other}.id`, `${own}.id % 5000 = ${other}.id + 1`];
     const wide = [`${own}.${key} = ${other}.${key}`, `${own}.${key} is not distinct from ${other}.${key}`];
-    const loose = [`${own}.small ${this.pick(...COMPARISONS)} ${other}.small`, `${other}.flag`, `(${own}.flag or ${other}.small > 1)`];
+    const loose = [
+      `${own}.small ${this.pick(...COMPARISONS)} ${other}.small`,
+      `${other}.flag`,
+      `(${own}.flag or ${other}.small > 1)`,
+    ];
     const first = this.pick(...narrow, ...(this.isSmall ? [...wide, ...wide, ...loose] : []));
     return first + this.maybe(` and ${this.pick(...wide, ...loose, `${own}.small > 0`)}`, 0.5);
   }
@@ -179,12 +200,13 @@ export class Analytics {
     if (outer.length < 3 && this.random.chance(0.2)) conditions.push(this.test([...outer, own]));
     const where = conditions.filter(Boolean).join(' and ');
     const from = `from ${this.source(this.pick('a', 'b', 'b'))} ${own}${where && ` where ${where}`}`;
-    const column = this.pick(...VALUES);
+    const [column, others] = [this.pick(...VALUES), 'select * replace (-1 - id as id) from b'];
     return this.pick(
       ...Array(8).fill(from),
       `from (select * ${from} order by ${this.key(`${own}.${column}`)}, ${own}.id limit ${this.pick('1', '3 offset 1')}) ${own}`,
       `from (select * ${from} qualify row_number() over (partition by ${own}.flag order by ${own}.id) < 3) ${own}`,
-      () => `from (select * ${from} ${this.pick('union all', 'union', 'except')} select * from b where id < 9) ${own}`,
+      () =>
+        `from (select * ${from} ${this.pick(`union all ${others}`, `union ${others}`, 'except from b')} where id < 9) ${own}`,
       () =>
         `from (select ${own}.* from (select * ${from}) ${own} ${this.pick('', 'left', 'semi')} join ` +
         `(select * from b j where ${this.correlation('j', outer)}) j on j.id % 7 = ${own}.id % 7) ${own}`,
@@ -211,17 +233,20 @@ export class Analytics {
       () => `${not}exists (select * ${this.inner(outer, own)})`,
       () => `${last}.${key} ${not}in (select ${own}.${key} ${this.inner(outer, own)})`,
       () => `${last}.small + 1 ${not}in (select ${own}.${this.pick('small', 'amount')} ${this.inner(outer, own)})`,
-      () => `${last}.${key} ${this.pick(...COMPARISONS)} ${this.pick('any', 'all')} (select ${own}.${key} ${this.inner(outer, own)})`,
+      () =>
+        `${last}.${key} ${this.pick(...COMPARISONS)} ${this.pick('any', 'all')} (select ${own}.${key} ${this.inner(outer, own)})`,
       () => `${last}.${this.pick(...EXACT)} ${this.pick(...COMPARISONS)} ${this.scalar(outer)}`,
     );
   }
 
   subquery() {
     const [from, outer] = [`from ${this.source('a')} o`, ['o']];
-    const lateral = () => `(select t1.id as found, o.small + t1.small as total ${this.inner(outer, 't1')} order by t1.id limit 2) l`;
+    const lateral = () =>
+      `(select t1.id as found, o.small + t1.small as total ${this.inner(outer, 't1')} order by t1.id limit 2) l`;
     return this.pick(
       () => `select id ${from} where ${this.test(outer)}`,
-      () => `select id ${from} where ${this.test(outer)} ${this.pick('and', 'or')} ${this.pick('flag', () => this.test(outer))}`,
+      () =>
+        `select id ${from} where ${this.test(outer)} ${this.pick('and', 'or')} ${this.pick('flag', () => this.test(outer))}`,
       () => `select id, ${this.test(outer)} as v ${from}`,
       () => `select id, ${this.scalar(outer)} as v ${from}`,
       () => `select flag, sum(${this.scalar(outer)}) as v ${from} group by flag`,

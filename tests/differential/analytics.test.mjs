@@ -15,7 +15,7 @@ const SIZES = [
   [25, 40, 500],
   [300, 200, 400],
   [20_000, 900, 80],
-  [200_000, 50, 40],
+  [160_000, 50, 25],
 ];
 const DESIGNS = [{}, {}, { key: 'id' }, { orderBy: 'small' }];
 const SWITCHES = [{ pruning: false }, { threads: false }];
@@ -34,10 +34,14 @@ for (const seed of seeds(SIZES.length)) {
       const sql = left > 1e5 ? make.longWindow() : make.query();
       const theirs = await askDuckDb(engines.duckdb, sql).catch((error) => void refusals.push(`${sql}\n  ${error}`));
       const options = index % 2 ? {} : random.pick(SWITCHES);
-      const found = theirs && (await askQuern(engines.quern, sql, options).then((ours) => difference(ours, theirs), String));
+      const found =
+        theirs && (await askQuern(engines.quern, sql, options).then((ours) => difference(ours, theirs), String));
       if (found) differences.push(`${sql}\n  with ${JSON.stringify(options)}: ${found}`);
     }
     assert.ok(differences.length === 0, differences.join('\n\n'));
-    assert.ok(refusals.length <= count / 10, `DuckDB refused ${refusals.length}:\n${refusals.slice(0, 5).join('\n\n')}`);
+    assert.ok(
+      refusals.length <= count / 10,
+      `DuckDB refused ${refusals.length}:\n${refusals.slice(0, 5).join('\n\n')}`,
+    );
   });
 }

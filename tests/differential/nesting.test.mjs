@@ -6,6 +6,10 @@ import { open } from 'quern';
 
 const nested = (depth, open, inner, close) => open.repeat(depth) + inner + close.repeat(depth);
 
+const each = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+const chain = (depth, step) =>
+  `with c0 as (from t), ${each(depth, (n) => `c${n + 1} as (${step(`c${n}`)})`)} from c${depth}`;
+
 /** Each makes a query of a given depth, which is at most `limit`. */
 const SHAPES = [
   { limit: 98, sql: (depth) => `select ${nested(depth, '(', 'x', ' + 1)')} as v from t` },
@@ -25,6 +29,23 @@ const SHAPES = [
     limit: 190,
     sql: (depth) => `select ${nested(depth / 2, '', 'x', '::text::int')} from t`,
   },
+  { limit: 32, sql: (depth) => nested(depth, 'select (', 'select 1', ') as x') },
+  { limit: 32, sql: (depth) => `from t o where ${nested(depth, 'exists (from t where x = o.x and ', 'true', ')')}` },
+  { limit: 32, sql: (depth) => nested(depth, 'from t where x + 9 not in (', 'from t', ')') },
+  {
+    limit: 100,
+    sql: (count) => `select ${each(count, (n) => `(select count(*) + ${n} from t u where u.x < t.x)`)} from t`,
+  },
+  {
+    limit: 100,
+    sql: (count) => `from t where ${each(count, (n) => `x not in (select x + ${n + 1} from t)`).join(' and ')}`,
+  },
+  { limit: 90, sql: (depth) => chain(depth, (last) => `select rank() over (order by x) as x from ${last}`) },
+  {
+    limit: 60,
+    sql: (depth) => chain(depth, (last) => `select a.x + 0 as x from ${last} a, ${last} b where a.x = b.x`),
+  },
+  { limit: 64, sql: (count) => `select ${each(count, (n) => `sum(x) over (partition by x + ${n})`)} from t` },
   { limit: 4900, sql: (depth) => `from t where ${nested(depth, '', 'x > 0', ' or x < 0')}` },
 ];
 

@@ -116,3 +116,13 @@ test('a damaged file gives rows or an error, and never a fault', async () => {
   await survivesDamage(db, bytesOf(lines(randomRows(4, 10))), 400);
   await survivesDamage(db, bytesOf(JSON.stringify(randomRows(5, 10), null, 1)), 400);
 });
+
+test('JSON below a comment is refused, and not taken for CSV', async () => {
+  for (const remark of ['// exported today', '# rows', '```json']) {
+    await refused(
+      db.import('remarked', bytesOf(`${remark}\n{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n`)),
+      'format',
+      /line 1.*JSON/,
+    );
+  }
+});

@@ -48,7 +48,7 @@ async function importAndReload(url, threads, options = {}) {
   // The modules that are loaded on first use are found too.
   const sum = await page.evaluate(async (options) => {
     const db = await quern.open({ storage: 'memory', ...options });
-    await db.files.write('a.parquet', await db.export({ sql: 'select 7 as n' }, { format: 'parquet' }));
+    await db.files.write('a.parquet', await db.export({ sql: 'select (select 7) as n' }, { format: 'parquet' }));
     return db.spl('=file("a.parquet").open().import().sum(n)');
   }, options);
   assert.equal(sum, 7);

@@ -153,7 +153,8 @@ export class Coordinator {
 
     close: () => this.#close(),
 
-    sql: (signal, query) => this.#order.read(this.#tablesOf(query), signal, () => drive(this.#engine.sql(query), signal)),
+    sql: (signal, query) =>
+      this.#order.read(this.#tablesOf(query), signal, () => drive(this.#engine.sql(query), signal)),
 
     // Until the engine is there to tell, it is safest taken for a write.
     statement: (signal, query) =>
@@ -340,7 +341,11 @@ export class Coordinator {
         held,
         writes: new Writes(engine, readOnly ? undefined : held, this.#order, onChange),
       };
-      engine.setPage(outside(this.#page, settings.outside), { load: parts.load, inflater: () => new Inflater(), offsets: findZone });
+      engine.setPage(outside(this.#page, settings.outside), {
+        load: parts.load,
+        inflater: () => new Inflater(),
+        offsets: findZone,
+      });
       held?.attend(this.#attention);
       if (held) setInterval(() => this.#checkGrowth(), IDLE_MS);
       if (bindings === threads) this.#pool = this.#startPool(settings);

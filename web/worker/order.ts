@@ -43,7 +43,9 @@ export class Order {
   read<T>(mayRead: (table: string) => boolean, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     // A write that concerns every table may make a view, through which any can then be read.
     const readsAny = this.#writes.some(({ table }) => table === undefined);
-    const last = this.#writes.findLast(({ table }) => table === undefined || (table !== null && (readsAny || mayRead(table))));
+    const last = this.#writes.findLast(
+      ({ table }) => table === undefined || (table !== null && (readsAny || mayRead(table))),
+    );
     return after(last, signal, work);
   }
 }

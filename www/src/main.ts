@@ -41,5 +41,5 @@ await perform('Starting…', async ({ signal }) => {
   byId('engine').textContent = `${counted(threads, 'thread')}; ${kept}`;
   const workspace = new Workspace(db);
   listen(workspace);
-  return (await workspace.refresh()) ? 'Ready' : 'Open a CSV file, or load the sample';
+  return (await workspace.refresh()) ? 'Ready' : 'Open a file, or load the sample';
 });

@@ -62,7 +62,10 @@ pub fn detect(head: &[u8]) -> Option<Format> {
     } else if ["<!doctype", "<html", "<?xml"].into_iter().any(opens) {
         Some(Format::Markup)
     } else {
-        is_json(text).then_some(Format::Json)
+        // A comment or a fence above it is then refused as JSON, and the file is not taken for CSV.
+        let is_remark = |line: &&[u8]| [&b"//"[..], b"#", b"```"].iter().any(|mark| line.starts_with(mark));
+        let remarks: usize = text.split_inclusive(|&byte| byte == b'\n').take_while(is_remark).map(<[u8]>::len).sum();
+        is_json(&text[remarks..]).then_some(Format::Json)
     }
 }
 

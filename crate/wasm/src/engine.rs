@@ -27,6 +27,9 @@ use crate::{Folder, WorkerHost, export, files, spl};
 /// The rows that a sniff gives.
 const SHOWN_ROWS: u64 = 100;
 
+/// Room for stacks, gaps in the heap and batches in flight, which the memory limit does not count.
+const UNCOUNTED_BYTES: usize = 512 << 20;
+
 /// An open database. Freeing it and its operations closes its files.
 #[wasm_bindgen]
 pub struct Engine {
@@ -79,7 +82,8 @@ impl Engine {
         Operation::new(Call::new(host.clone(), Switches::default()), async move {
             let directory: Rc<dyn Directory> = match folder {
                 Some(folder) => Rc::new(folder),
-                None => Rc::new(MemoryDirectory::default()),
+                // Files that took the last of the 4 GiB would make the next allocation stop the engine, and be lost with it.
+                None => Rc::new(MemoryDirectory::holding((usize::MAX - UNCOUNTED_BYTES).saturating_sub(memory_limit))),
             };
             let options = DatabaseOptions { read_only, memory_limit, is_writer, first_file: Some(first_file as u64) };
             let database = Database::open(directory, options).await?;

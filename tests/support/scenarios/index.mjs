@@ -1,5 +1,6 @@
 // Checks of the public API that hold on every host. Each is given a new, empty database.
 
+import analytics from './analytics.mjs';
 import calls from './calls.mjs';
 import changes from './changes.mjs';
 import formats from './formats.mjs';
@@ -18,4 +19,5 @@ export const scenarios = {
   ...indexes,
   ...changes,
   ...scripts,
+  ...analytics,
 };

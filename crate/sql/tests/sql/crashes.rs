@@ -10,7 +10,7 @@ use quern_store::Result;
 use crate::disk::Disk;
 use crate::session::Session;
 
-const STEPS: [&str; 23] = [
+const STEPS: [&str; 25] = [
     "create table a (k int primary key, v text, w int)",
     "insert into a values (1, 'one', 1), (5, 'five', 5), (9, 'nine', 9)",
     "create index by_v on a (v)",
@@ -20,6 +20,7 @@ const STEPS: [&str; 23] = [
     "delete from a where k = 1",
     "insert into a values (3, 'again', 0), (4, 'four', 4) on conflict do update set w = w + 1",
     "alter table a drop column w",
+    "create view odd as from a where k % 2 = 1",
     "compact a",
     "create table z with (zone_by = 'k % 3') as from a",
     "create index by_v on z (v)",
@@ -30,6 +31,7 @@ const STEPS: [&str; 23] = [
     "compact z",
     "create or replace table a as select 1 as only_one",
     "alter table a rename to b",
+    "drop view odd",
     "drop table z",
     "create table c as select 3 as other",
     "move c over b",

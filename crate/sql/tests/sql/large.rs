@@ -17,7 +17,7 @@ const TABLES: [&str; 3] = [
 ];
 
 /// Each sums up all the rows of the operator under test.
-const QUERIES: [&str; 16] = [
+const QUERIES: [&str; 23] = [
     "select count(*), sum(n * length(s)), min(least) from (select s, count(*) as n, min(k) as least, avg(i) from a group by s)",
     "select count(distinct s), count(distinct k), count(distinct (i // 2)) from (from a limit 399999)",
     "select count(*), sum(i) from (select distinct i, s from a)",
@@ -35,6 +35,15 @@ const QUERIES: [&str; 16] = [
     "select count(*), sum(j) from other anti join sorted using (k)",
     "select i from (from a order by s desc, k nulls first limit 9 offset 333333)",
     "select i from (select * from (from a union all from a) order by skewed, s limit 9 offset 555555)",
+    "select sum(r * i % 1009), sum(total % 1009) from
+        (select i, rank() over (order by k) r, sum(i) over (order by k) total from a)",
+    "select sum(v % 1009), max(w) from (select lag(i, 3) over own v, max(s) over (own rows 9 preceding) w from a
+        window own as (partition by skewed order by i))",
+    "select sum(n * i % 1009) from (select i, count(*) over (partition by s) n from a)",
+    "select count(*), sum(m), max(list) from (select median(i) m, string_agg(s order by i) list from a group by k)",
+    "select count(*), sum(x.i), sum(y.i) from a x asof join a y on x.s = y.s and x.i > y.i",
+    "select count(*), sum(i) from a x where i > (select avg(i) from a y where y.s = x.s)",
+    "select count(*), sum(n) from (select count(*) n from a group by rollup(s, k))",
 ];
 
 #[test]
@@ -88,4 +97,11 @@ fn a_batch_reads_each_page_once_and_answers_as_its_queries_do_alone() {
         queries[0],
     ];
     assert_eq!(session.batch(&joins).0, joins.map(|query| session.sql(query)));
+}
+
+#[test]
+fn files_in_memory_stop_at_their_limit() {
+    let directory = MemoryDirectory::holding(0);
+    let written = futures::executor::block_on(async { directory.create("a").await?.write(0, b"x").await });
+    assert_eq!(written.unwrap_err().code(), quern_store::Code::Quota);
 }

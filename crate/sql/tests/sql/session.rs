@@ -57,14 +57,15 @@ impl Session {
         block_on(self.0.attach(name, Rc::new(bytes), options, &call(Switches::default()))).unwrap();
     }
 
-    /// Every table's name, columns, indexes and rows.
+    /// Every table's name, columns, indexes and rows, and every view.
     pub fn everything(&self) -> Vec<String> {
         let tables = self.0.table_names().into_iter().map(|name| self.table(&name));
+        let views = self.0.view_names().into_iter().map(|name| format!("{name} {:?}", self.0.view(&name)));
         let describe = |table: Rc<Table>| {
             let rows = self.sql(&format!("from {} order by all", table.name()));
             format!("{} {:?} {} {rows:?}", table.name(), table.fields(), table.indexes().len())
         };
-        tables.flat_map(|table| [table.children().unwrap(), vec![table]].concat()).map(describe).collect()
+        tables.flat_map(|table| [table.children().unwrap(), vec![table]].concat()).map(describe).chain(views).collect()
     }
 
     /// The files that the tables are in.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use async_trait::async_trait;
 
 use super::{Directory, File, ReadAt};
-use crate::{Result, error};
+use crate::{Result, bail, error};
 
 /// Files grow by blocks, so growing never copies and no allocation nears wasm's 2 GiB limit.
 const BLOCK: usize = 1 << 16;
@@ -20,15 +20,21 @@ static BLOCKS: AtomicUsize = AtomicUsize::new(0);
 #[derive(Default)]
 pub struct MemoryDirectory {
     files: RefCell<BTreeMap<String, Rc<MemoryFile>>>,
+    most_bytes: Option<usize>,
 }
 
-#[derive(Default)]
 struct MemoryFile {
     blocks: RefCell<Vec<Vec<u8>>>,
     length: Cell<u64>,
+    most_bytes: Option<usize>,
 }
 
 impl MemoryDirectory {
+    /// Its files refuse to grow once [`Self::total_bytes`] would pass `most_bytes`.
+    pub fn holding(most_bytes: usize) -> MemoryDirectory {
+        MemoryDirectory { files: RefCell::default(), most_bytes: Some(most_bytes) }
+    }
+
     /// The bytes that all files in memory take.
     pub fn total_bytes() -> usize {
         BLOCKS.load(Relaxed) * BLOCK
@@ -89,7 +95,10 @@ impl File for MemoryFile {
         let wanted = length.div_ceil(BLOCK as u64) as usize;
         while blocks.len() < wanted {
             let mut block = Vec::new();
-            block.try_reserve_exact(BLOCK).map_err(|_| error!(Quota, "memory is full; use persistent storage"))?;
+            let is_full = self.most_bytes.is_some_and(|most| MemoryDirectory::total_bytes() + BLOCK > most);
+            if is_full || block.try_reserve_exact(BLOCK).is_err() {
+                bail!(Quota, "memory is full; use persistent storage");
+            }
             block.resize(BLOCK, 0);
             blocks.push(block);
             BLOCKS.fetch_add(1, Relaxed);
@@ -113,7 +122,8 @@ impl Directory for MemoryDirectory {
     }
 
     async fn create(&self, name: &str) -> Result<Rc<dyn File>> {
-        let file = Rc::new(MemoryFile::default());
+        let file =
+            Rc::new(MemoryFile { blocks: RefCell::default(), length: Cell::new(0), most_bytes: self.most_bytes });
         self.files.borrow_mut().insert(name.to_owned(), file.clone());
         Ok(file)
     }

@@ -4,6 +4,7 @@
 
 mod accumulator;
 mod feed;
+mod few;
 mod grouper;
 mod layout;
 mod local;

@@ -66,15 +66,17 @@ impl Lifter<'_> {
         values.iter().zip(self.references).map(|(value, outer)| Expr::same(value.clone(), outer.clone())).collect()
     }
 
+    /// A column that the conditions equate with the reference.
+    fn twin(&self, conditions: &[Expr], reference: &Expr) -> Option<Expr> {
+        let mut pairs = conditions.iter().filter_map(|condition| self.sides(condition));
+        // Doubles that are equal can still be told apart.
+        let is_twin = |own: &Expr| own.ty == reference.ty && own.ty != Type::Double && as_column(own).is_some();
+        pairs.find(|[own, outer]| *outer == reference && is_twin(own)).map(|[own, _]| own.clone())
+    }
+
     /// What each reference is in terms of the plan's own columns, for which the domain may have to be joined.
     fn values(&mut self, lifted: &mut Lifted) -> Result<Vec<Expr>> {
-        let equated = |reference: &Expr| {
-            let mut pairs = lifted.conditions.iter().filter_map(|condition| self.sides(condition));
-            // Doubles that are equal can still be told apart.
-            let is_twin = |own: &Expr| own.ty == reference.ty && own.ty != Type::Double && as_column(own).is_some();
-            pairs.find(|[own, outer]| *outer == reference && is_twin(own)).map(|[own, _]| own.clone())
-        };
-        if let Some(values) = self.references.iter().map(equated).collect() {
+        if let Some(values) = self.references.iter().map(|outer| self.twin(&lifted.conditions, outer)).collect() {
             return Ok(values);
         }
         let (plan, domain) = (std::mem::replace(&mut lifted.plan, Plan::Union { inputs: Vec::new() }), (self.domain)());
@@ -243,7 +245,15 @@ impl Lifter<'_> {
         conditions.extend(shifted(right.conditions, width));
         match values {
             Some(values) => conditions.iter_mut().for_each(|test| substitute(test, self.references, &values)),
-            None => left.conditions.extend(conditions.extract_if(.., |test| self.is_in(test))),
+            None => {
+                // Inputs that are both equated with a reference join on it, or each would multiply the other.
+                for test in conditions.iter_mut().filter(|test| self.sides(test).is_some()) {
+                    replace(test, &mut |part| {
+                        self.references.contains(part).then(|| self.twin(&left.conditions, part)).flatten()
+                    });
+                }
+                left.conditions.extend(conditions.extract_if(.., |test| self.is_in(test)));
+            }
         }
         let whole = Join::new(join.kind, left.plan, right.plan, conditions);
         let plan = Join { keys: join.keys, is_nearest: join.is_nearest, ..whole }.into();
