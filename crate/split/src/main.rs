@@ -44,12 +44,23 @@ const MARKS: [&[&str]; 3] = [
         "Parser>::parse_pivot",
         "Parser>::parse_unpivot",
         "Parser>::parse_match_recognize",
+        "Parser>::parse_repetition_pattern",
         "Parser>::parse_xml_table",
         "Parser>::parse_json_table",
         "Parser>::parse_table_sample",
     ],
     &["quern_spl", "quern_wasm::spl::", "]::spl::"],
 ];
+
+/// Parts of the parser's statements, which only a statement's printer prints. Being in the table, theirs would seem needed.
+const CLAUSES: &str = "ddl::Alter ddl::Create ddl::Drop ddl::Operator ddl::User dcl:: dml:: trigger:: helpers::stmt \
+    Action Alter Copy Create Declare Deny Fetch Grant Show Vacuum Set IfStatement CaseStatement query::Pipe";
+
+fn part_of(name: &str) -> Option<usize> {
+    let is_clause = |rest: &str| CLAUSES.split(' ').any(|clause| rest.starts_with(clause));
+    let prints_clause = name.contains("::fmt::D") && name.split("]::ast::").nth(1).is_some_and(is_clause);
+    MARKS.iter().rposition(|marks| marks.iter().any(|mark| name.contains(mark))).or(prints_clause.then_some(1))
+}
 
 /// Functions go by their numbers, which are the same in two parses of a module.
 type Functions = BTreeSet<usize>;
@@ -97,7 +108,7 @@ fn divide(module: &Module) -> Result<(Functions, [Functions; MARKS.len()])> {
     while let Some(id) = reached.pop() {
         let function = module.funcs.get(id);
         let name = function.name.as_deref().filter(|_| matches!(function.kind, FunctionKind::Local(_))).unwrap_or("");
-        if let Some(part) = MARKS.iter().rposition(|marks| marks.iter().any(|mark| name.contains(mark))) {
+        if let Some(part) = part_of(name) {
             entries[part].insert(id.index());
         } else if kept.insert(id.index()) {
             reached.extend(callees(module, id));

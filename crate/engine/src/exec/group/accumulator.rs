@@ -318,14 +318,24 @@ impl Accumulator {
             }
             States::TextExtreme { wanted, values: extremes, bytes } => {
                 let strings = Strings::of(values());
-                groups.each_valid(valid, |group, row| {
-                    let value = strings.get(row);
-                    if !std::mem::replace(&mut seen[group], true) || compare(value, &extremes[group]) == *wanted {
+                let (group_count, wanted) = (extremes.len(), *wanted);
+                let mut offer = |group: usize, value: &[u8]| {
+                    if !std::mem::replace(&mut seen[group], true) || compare(value, &extremes[group]) == wanted {
                         *bytes -= extremes[group].capacity();
                         value.clone_into(&mut extremes[group]);
                         *bytes += extremes[group].capacity();
                     }
+                };
+                // Values that come in order would each be copied, so few groups first find their best of these rows.
+                let mut best: Vec<Option<&[u8]>> = vec![None; group_count.min(values().len() / 8)];
+                groups.each_valid(valid, |group, row| match (strings.get(row), best.get_mut(group)) {
+                    (value, None) => offer(group, value),
+                    (value, Some(Some(known))) if compare(value, known) != wanted => {}
+                    (value, Some(known)) => *known = Some(value),
                 });
+                best.into_iter()
+                    .enumerate()
+                    .for_each(|(group, value)| value.into_iter().for_each(|own| offer(group, own)));
             }
         }
         Ok(())

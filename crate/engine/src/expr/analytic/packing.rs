@@ -58,11 +58,16 @@ pub fn item<'a>(value: &Expr, keys: impl Iterator<Item = (&'a Expr, bool, bool)>
     Ok(Function::new("item", items).taking_nulls().on(operands, Type::Binary))
 }
 
+/// By value, so that the copy has a fixed length even where it is not inlined.
+fn put<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N]) {
+    out.extend(bytes);
+}
+
 type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
 /// Appends a row's value. As a key, it sorts bytewise and is no prefix of another.
 fn writer<'a>(datum: &'a Datum, is_key: bool, rows: usize) -> Writer<'a> {
-    let word = |word: i64, out: &mut Vec<u8>| out.extend_from_slice(&(word as u64 ^ SIGN).to_be_bytes());
+    let word = |word: i64, out: &mut Vec<u8>| put(out, (word as u64 ^ SIGN).to_be_bytes());
     match datum.physical() {
         Physical::Bool => {
             let bits = datum.bits(rows);
@@ -78,7 +83,7 @@ fn writer<'a>(datum: &'a Datum, is_key: bool, rows: usize) -> Writer<'a> {
         }
         Physical::Wide => {
             let values = datum.numbers::<i128>();
-            Box::new(move |row, out| out.extend_from_slice(&(values.at(row) ^ i128::MIN).to_be_bytes()))
+            Box::new(move |row, out| put(out, (values.at(row) ^ i128::MIN).to_be_bytes()))
         }
         Physical::Text | Physical::Bytes => {
             let slices = datum.slices();
@@ -89,7 +94,9 @@ fn writer<'a>(datum: &'a Datum, is_key: bool, rows: usize) -> Writer<'a> {
                 } else {
                     append(out, bytes);
                 }
-                out.extend_from_slice(&[0, 0][..2 * usize::from(is_key)]);
+                if is_key {
+                    put(out, [0, 0]);
+                }
             })
         }
     }
@@ -118,7 +125,7 @@ fn items(args: &Args) -> Result<ArrayRef> {
             writers[0](row, out);
             length = (out.len() - middle) as u32;
         }
-        out.extend_from_slice(&(u64::from(length) << 32 | (middle - start) as u64).to_le_bytes());
+        put(out, (u64::from(length) << 32 | (middle - start) as u64).to_le_bytes());
         Ok(())
     })
 }
