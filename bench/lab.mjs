@@ -1,6 +1,6 @@
 // The browser and servers that suites measure in, and the pages that hold an engine.
 
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -25,6 +25,7 @@ export class Lab {
 
   static async start(options, results, mounts) {
     const lab = Object.assign(new Lab(), { options, results });
+    await mkdir(options.cache, { recursive: true });
     lab.published = await mkdtemp(join(tmpdir(), 'quern-bench-'));
     const site = (isolated) =>
       serve({
@@ -32,6 +33,8 @@ export class Lab {
         mounts: {
           '/': fileURLToPath(new URL('.', import.meta.url)),
           '/quern/': options.dist,
+          '/workbench/': fileURLToPath(new URL('../site', import.meta.url)),
+          '/workbench/quern/': options.dist,
           '/scenarios/': fileURLToPath(new URL('../tests/support/scenarios', import.meta.url)),
           '/published/': lab.published,
           ...mounts,

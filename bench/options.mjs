@@ -28,12 +28,13 @@ export const USAGE = `Usage: node bench/run.mjs [options]
   --cache DIR     where generated CSV files are kept (default: $QUERN_BENCH_CACHE, or bench/cache)
   --dist DIR      the built package (default: dist)
   --timeout S     seconds allowed for each step (default: 120)
+  --minutes N     the length of the soak (default: 20)
 
 ${listing('Suites', GROUPS, Object.keys)}
 ${listing('Scans', QUERIES, names)}
 ${listing('Look-ups', LOOKUPS, names)}`;
 
-const STRINGS = ['suites', 'tables', 'queries', 'modes', 'rows', 'runs', 'cache', 'dist', 'timeout'];
+const STRINGS = ['suites', 'tables', 'queries', 'modes', 'rows', 'runs', 'cache', 'dist', 'timeout', 'minutes'];
 const SWITCHES = ['alone', 'saved', 'profile', 'help'];
 
 /** Reads the command line, and throws if it is wrong. */
@@ -76,6 +77,7 @@ export function readOptions(args) {
     needsPeers: modes.some((name) => peers.includes(name)),
     rows: whole('rows'),
     runs: whole('runs') ?? 5,
+    minutes: whole('minutes') ?? 20,
     saved: values.saved ?? false,
     profile: values.profile ?? false,
     cache: resolve(values.cache ?? process.env.QUERN_BENCH_CACHE ?? beside('cache')),

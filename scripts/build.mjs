@@ -1,8 +1,9 @@
-// Builds the package into dist/ and the demo into site/, skipping what is up to date.
+// Builds the package into dist/ and the workbench into site/, skipping what is up to date.
 //
 //   --quick           the `quick` cargo profile and no wasm-opt; function names stay, for profilers
 //   --only single     one of the two engines, `single` or `threads`; the other stays as it was last built
 //   --only threads
+//   --if-missing      nothing if there is a finished build; this is how npm builds a package that comes from git
 
 import { createHash } from 'node:crypto';
 import {
@@ -18,11 +19,13 @@ import {
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { isolateWaits } from './isolate-waits.mjs';
+import { linkedCrates, noticesOf } from './notices.mjs';
 import { fail, ROOT, run, runBeside, runPackage } from './shell.mjs';
 import { installPackages, toolchain } from './toolchain.mjs';
 import { BUILD_STD, CODEC_FEATURES, cargoEnvironment, VARIANTS } from './wasm.mjs';
 
-const { quick, only } = parseArgs({ options: { quick: { type: 'boolean' }, only: { type: 'string' } } }).values;
+const options = { quick: { type: 'boolean' }, only: { type: 'string' }, 'if-missing': { type: 'boolean' } };
+const { quick, only, 'if-missing': ifMissing } = parseArgs({ options }).values;
 if (only && !VARIANTS.includes(only)) fail(`--only takes ${VARIANTS.join(' or ')}`);
 
 const DIST = join(ROOT, 'dist');
@@ -127,6 +130,7 @@ async function bundle() {
   await build({ ...common, entryPoints: { cli: 'web/cli/main.ts' }, platform: 'node', plugins: [packageEntry] });
 }
 
+if (ifMissing && existsSync(join(DIST, 'types/index.d.ts'))) process.exit();
 installPackages();
 const tools = toolchain();
 mkdirSync(DIST, { recursive: true });
@@ -141,6 +145,9 @@ for (const variant of VARIANTS) {
   }
 }
 await bundle();
+const preface =
+  "Quern's modules hold Rust's standard library (MIT OR Apache-2.0, by The Rust Project Developers) and these crates.";
+writeFileSync(join(DIST, 'NOTICES.txt'), `${preface}\n\n${noticesOf(linkedCrates(tools))}`);
 rmSync(join(DIST, 'types'), { recursive: true, force: true });
 runPackage('tsc', ['--project', 'tsconfig.types.json']);
 run(process.execPath, ['www/build.mjs']);

@@ -1,4 +1,4 @@
-// Builds the package and serves the demo. Arguments go to the build; PORT chooses the port.
+// Builds the package and serves the workbench. Arguments go to the build; PORT chooses the port.
 
 import { join } from 'node:path';
 import { serve } from '../tests/support/server.mjs';
@@ -14,4 +14,4 @@ const { url } = await serve({ ...options, port }).catch((error) => {
   console.log(`Port ${port} is in use; set PORT to choose another.`);
   return serve(options);
 });
-console.log(`The demo is at ${url}/`);
+console.log(`The workbench is at ${url}/`);

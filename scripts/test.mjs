@@ -1,6 +1,7 @@
 // Builds the package and runs every test. Arguments go to the build, as in `npm test -- --quick`.
 
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { CHROMIUM_FLAGS, findChromedriver, findChromium } from './chromium.mjs';
 import { ROOT, run } from './shell.mjs';
@@ -30,7 +31,9 @@ function testPackage() {
   const files = readdirSync(join(ROOT, 'tests'), { recursive: true })
     .filter((file) => file.endsWith('.test.mjs') && !file.includes('node_modules'))
     .map((file) => join('tests', file));
-  run(process.execPath, ['--test', '--test-reporter=spec', '--test-timeout=300000', ...files.sort()]);
+  // Node's default leaves a core idle, which on a small machine is half of them.
+  const concurrency = `--test-concurrency=${availableParallelism()}`;
+  run(process.execPath, ['--test', concurrency, '--test-reporter=spec', '--test-timeout=300000', ...files.sort()]);
 }
 
 run('cargo', ['test', '--locked'], { env: tools });

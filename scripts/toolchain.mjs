@@ -14,8 +14,10 @@ const WASM_BINDGEN = '0.2.131';
 
 export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'quern');
 
+/** Without scripts, or npm would start a build of its own. */
 export function installPackages() {
-  if (isStale(join(ROOT, 'node_modules/.package-lock.json'), join(ROOT, 'package-lock.json'))) run('npm', ['ci']);
+  if (isStale(join(ROOT, 'node_modules/.package-lock.json'), join(ROOT, 'package-lock.json')))
+    run('npm', ['ci', '--ignore-scripts']);
 }
 
 /** The environment in which cargo, wasm-bindgen and wasm-opt are the pinned ones; with `tests`, wasm-pack too. */

@@ -17,6 +17,7 @@ import type {
   BatchQuery,
   ByteSource,
   CallOptions,
+  CellValue,
   ChangeEvent,
   Connector,
   ExportOptions,
@@ -102,7 +103,16 @@ export class Database {
     checkOptions('spl', options, rules.SCRIPT);
     const query = encodeQuery(checkText('the script', script), options.params, options);
     const method = SCRIPT_MAY_WRITE.test(script) ? 'splStatement' : 'spl';
-    const value = await this.#connection.call(method, [query, options.timeZone], options);
+    const { timeZone, onCells } = options;
+    const sent: Uint8Array[] = [];
+    const keepCells = onCells && this.#connection.register((bytes: Uint8Array) => sent.push(bytes));
+    let value: PackedResult | Uint8Array;
+    try {
+      value = await this.#connection.call(method, [query, timeZone, keepCells], options);
+    } finally {
+      if (keepCells) this.#connection.release(keepCells);
+      for (const cells of sent) onCells?.(anyReader(cells, options)(0) as unknown as CellValue[]);
+    }
     return (
       value instanceof Uint8Array ? anyReader(value, options)(0) : new Result(value, performance.now() - started)
     ) as T;

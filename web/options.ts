@@ -155,6 +155,7 @@ export const SCRIPT: Rules = {
   ...FORMS,
   params: { expected: 'an object of values by name', test: isPlainObject },
   timeZone: { expected: "a time zone such as 'Europe/Paris'", test: isTimeZone },
+  onCells: callback,
 };
 
 export const FIND: Rules = { ...CALL, ...FORMS };

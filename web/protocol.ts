@@ -117,9 +117,9 @@ export interface Methods {
   /** SQL that may write. */
   statement(query: Query): PackedResult;
   /** A script that only reads. A value that is no table comes as the bytes of the type `any`. */
-  spl(script: Query, timeZone?: string): PackedResult | Uint8Array;
+  spl(script: Query, timeZone?: string, onCells?: Callback): PackedResult | Uint8Array;
   /** A script that may write. */
-  splStatement(script: Query, timeZone?: string): PackedResult | Uint8Array;
+  splStatement(script: Query, timeZone?: string, onCells?: Callback): PackedResult | Uint8Array;
   writeFile(path: string, source: ImportSource, sourceName?: string): number;
   readFile(path: string, push: Callback): void;
   listFiles(folder: string): string[];

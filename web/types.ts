@@ -38,6 +38,19 @@ export interface ScriptOptions extends QueryOptions, Forms {
   params?: Readonly<Record<string, unknown>>;
   /** A name such as `'Europe/Paris'`. The default is UTC. */
   timeZone?: string;
+  /** Called once, when the script has ended or failed, with each cell that is not null. */
+  onCells?: (cells: CellValue[]) => void;
+}
+
+export interface CellValue {
+  /** Such as `'B3'`. */
+  cell: string;
+  /** In words for people, such as `'a sequence'`. */
+  kind: string;
+  /** The members of a sequence; otherwise `null`. */
+  length: number | null;
+  /** Its start: a hundred members, three levels deep, and a thousand characters of a text. */
+  value: Value;
 }
 
 export type ByteSource =

@@ -113,6 +113,11 @@ window.steps = {
     });
     return { ms, answer: { names: [], count, rows } };
   },
+  /** The same, in the form that `query` gives. */
+  async drain([sql]) {
+    const { ms, answer } = await window.steps.stream(sql);
+    return { ms, answers: JSON.stringify([answer]) };
+  },
   async appendSingly(table, way, first, count) {
     const { ms } = await timed(async () => {
       for (let n = first; n < first + count; n++) {

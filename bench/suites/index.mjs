@@ -7,13 +7,17 @@ import * as analytic from './analytic.mjs';
 import * as appends from './appends.mjs';
 import * as attached from './attached.mjs';
 import * as batch from './batch.mjs';
+import * as billion from './billion.mjs';
 import * as changed from './changed.mjs';
+import * as dashboard from './dashboard.mjs';
 import * as indexes from './indexes.mjs';
 import * as joins from './joins.mjs';
 import * as kills from './kills.mjs';
+import * as largeScans from './large-scans.mjs';
 import * as layout from './layout.mjs';
 import * as load from './load.mjs';
 import * as lookups from './lookups.mjs';
+import * as mainThread from './main-thread.mjs';
 import * as ordering from './ordering.mjs';
 import * as remote from './remote.mjs';
 import * as remoteLookups from './remote-lookups.mjs';
@@ -22,6 +26,7 @@ import * as results from './results.mjs';
 import * as scale from './scale.mjs';
 import * as scans from './scans.mjs';
 import * as selectivity from './selectivity.mjs';
+import * as soak from './soak.mjs';
 import * as sources from './sources.mjs';
 import * as spills from './spills.mjs';
 import * as spl from './spl.mjs';
@@ -39,6 +44,8 @@ export const GROUPS = {
   scripts: { spl },
   queries: { tpch, analytic, 'tpch-large': tpchLarge },
   formats: { sources, 'remote-parquet': remoteParquet, results },
+  workbench: { dashboard, 'main-thread': mainThread },
+  endurance: { 'large-scans': largeScans, billion, soak },
 };
 
 export const SUITES = Object.assign({}, ...Object.values(GROUPS));

@@ -90,7 +90,30 @@ test('EXPLAIN ANALYZE gives each operator its rows and time', async (t) => {
   t.after(() => db.close());
   await db.sql('create table n as from range(1000)');
   const plan = await firstValue(db, 'explain analyze select range % 7, count(*) from n where range < 100 group by 1');
-  assert.match(plan, /^Aggregate .*\(rows: 7, ms: [\d.]+\)\n {2}Scan n .*\(rows: 100, ms: [\d.]+\)$/);
+  assert.match(plan, /^Aggregate .*\(rows: 7, ms: [\d.]+\)\n {2}Scan n .*\(rows: 100, ms: [\d.]+\)\n/);
+});
+
+test('EXPLAIN ANALYZE counts the pages that order and indexes skip', async (t) => {
+  const db = await open({ storage: 'memory' });
+  t.after(() => db.close());
+  await db.sql('create table n as select range as id, range * 7919 % 819200 as code from range(819200)');
+  const skipped = async (where, options) => {
+    const [plan] = (await db.sql(`explain analyze select id from n where ${where}`, [], options)).column('plan');
+    return /Skips (\d+) of (\d+) pages/.exec(plan).slice(1).map(Number);
+  };
+  assert.deepEqual(await skipped('id between 9000 and 9100'), [99, 100]);
+  assert.deepEqual(await skipped('id between 9000 and 9100', { pruning: false }), [0, 100]);
+  await db.sql('create index by_code on n (code)');
+  assert.deepEqual(await skipped('code = 400000', { indexes: false }), [0, 200]);
+  assert.deepEqual(await skipped('code = 400000', { indexes: 'always' }), [198, 200]);
+});
+
+test("a write's statistics count what it read", async (t) => {
+  const db = await open({ storage: 'memory' });
+  t.after(() => db.close());
+  await db.sql('create table n as from range(1000)');
+  assert.equal((await db.sql('create table m as from n')).stats.rowsScanned, 1000);
+  assert.equal((await db.sql('drop table m; select sum(range) from n')).stats.rowsScanned, 1000);
 });
 
 test('a recursion without end can be aborted', async (t) => {

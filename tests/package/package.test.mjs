@@ -2,13 +2,16 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { promisify } from 'node:util';
+import { publint } from 'publint';
 import * as vite from 'vite';
+import webpack from 'webpack';
 import { ROOT } from '../../scripts/shell.mjs';
 import { launch } from '../support/browser.mjs';
-import { installApp, openPage } from '../support/package.mjs';
+import { installApp, openPage, runMainJob } from '../support/package.mjs';
 import { scenarios } from '../support/scenarios/index.mjs';
 import { ISOLATION_HEADERS, serve } from '../support/server.mjs';
 
@@ -96,6 +99,52 @@ test('built by Vite', async (t) => {
   await importAndReload(`${url}/deep/path/`, 2);
 });
 
+/** What the application's own worker found. */
+async function askWorker(url, script) {
+  const page = await openPage(browser.context, url);
+  const outcome = await page.evaluate(
+    (script) =>
+      new Promise((resolve, reject) => {
+        const worker = new Worker(script, { type: 'module' });
+        worker.onmessage = ({ data }) => resolve(data);
+        worker.onerror = ({ message }) => reject(message);
+      }),
+    script,
+  );
+  await page.close();
+  return outcome;
+}
+
+test('built by webpack', async (t) => {
+  const path = join(app.folder, 'webpacked');
+  const stats = await promisify(webpack)({
+    mode: 'production',
+    context: app.folder,
+    entry: { app: './app.js' },
+    output: { path },
+    optimization: { minimize: false },
+    performance: false,
+  });
+  assert.deepEqual([...stats.compilation.errors, ...stats.compilation.warnings].map(String), []);
+  assert.ok(!readFileSync(join(path, 'app.js'), 'utf8').includes(app.folder));
+  writeFileSync(join(path, 'index.html'), '<script src="app.js"></script>');
+  await importAndReload(`${await serveApp(t, { mounts: { '/deep/path/': path } })}/deep/path/`, 2);
+});
+
+test("inside an application's own worker", async (t) => {
+  const input = join(app.folder, 'in-worker.js');
+  const build = {
+    outDir: 'worker-dist',
+    modulePreload: false,
+    rollupOptions: { input, output: { entryFileNames: '[name].js' } },
+  };
+  await vite.build({ root: app.folder, logLevel: 'error', base: './', build });
+  for (const isolated of [true, false]) {
+    const outcome = await askWorker(`${await serveApp(t, { isolated })}/plain.html`, '/worker-dist/in-worker.js');
+    assert.deepEqual(outcome, { threads: isolated ? 2 : 1, storage: 'persistent', total: 6, script: 300_000 });
+  }
+});
+
 test('under a strict content security policy', async (t) => {
   const policy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval' 'nonce-map'";
   const html = readFileSync(join(app.folder, 'plain.html'), 'utf8').replace('type="importmap"', '$& nonce="map"');
@@ -158,6 +207,31 @@ test('in Node, where a script ends without closing', () => {
     console.log((await db.sql('select count(*) n from t')).rows()[0].n.toString());`;
   const options = { cwd: app.folder, encoding: 'utf8', timeout: 60_000 };
   assert.equal(execFileSync(process.execPath, ['--input-type=module', '-e', script], options), '1000000\n');
+});
+
+test('from the tarball, a script and the command line run the main job', () => {
+  assert.deepEqual(runMainJob(app), ['Oslo 15\n', 'n\n3\n']);
+});
+
+test('importing it on a server starts nothing, with either entry', () => {
+  const script = `const before = [Object.keys(globalThis), readdirSync('.')].join();
+    for (const name of ['fetch', 'WebAssembly', 'navigator', 'BroadcastChannel', 'Worker'])
+      Object.defineProperty(globalThis, name, { get: () => { throw new Error(name + ' was touched'); }, configurable: true });
+    for (const entry of ['quern', 'quern/connectors', './node_modules/quern/dist/index.js']) await import(entry);
+    console.log(before === [Object.keys(globalThis), readdirSync('.')].join());`;
+  const args = ['--input-type=module', '-e', `import { readdirSync } from 'node:fs'; ${script}`];
+  assert.equal(execFileSync(process.execPath, args, { cwd: app.folder, encoding: 'utf8', timeout: 20_000 }), 'true\n');
+});
+
+test('it passes publint and arethetypeswrong, and carries its licences', async () => {
+  const installed = join(app.folder, 'node_modules/quern');
+  assert.deepEqual((await publint({ pkgDir: installed, pack: false, strict: true })).messages, []);
+  const attw = join(ROOT, 'node_modules/@arethetypeswrong/cli/dist/index.js');
+  execFileSync(process.execPath, [attw, app.tarball, '--profile', 'esm-only', '--no-definitely-typed']);
+  assert.match(readFileSync(join(installed, 'LICENSE'), 'utf8'), /^MIT/);
+  const notices = readFileSync(join(installed, 'dist/NOTICES.txt'), 'utf8');
+  for (const crate of ['arrow-array', 'sqlparser', 'parquet', 'calamine', 'rayon'])
+    assert.match(notices, new RegExp(`^${crate} \\d`, 'm'));
 });
 
 test('its declarations type an application', () => {

@@ -33,8 +33,9 @@ function startWorker(assets: string | URL | undefined): Worker {
 
 /** The worker's address if the package was loaded as it is from another origin, such as a CDN. */
 function otherOrigin(): URL | undefined {
-  const entry = new URL(import.meta.url);
-  return entry.origin === location.origin ? undefined : new URL('worker.js', entry);
+  // Not `import.meta.url` itself, for which webpack writes a path on the machine that built the application.
+  const engine = engineUrl('single');
+  return engine.origin === location.origin ? undefined : new URL('worker.js', engine);
 }
 
 function asset(assets: string | URL, file: string): URL {

@@ -100,7 +100,7 @@ export class Coordinator {
   }
 
   #isShortRead({ method, args }: Call): boolean {
-    return SHORT_READS.includes(method) || (method === 'spl' && this.#hasSpl && args[1] === undefined);
+    return SHORT_READS.includes(method) || (method === 'spl' && this.#hasSpl && (args[1] ?? args[2]) === undefined);
   }
 
   /** A read that never has to wait is answered with no promise and no signal. */
@@ -165,15 +165,17 @@ export class Coordinator {
               ? this.#state.writes.run(signal, (engine) => engine.write(query))
               : drive(this.#engine.sql(query), signal),
           ),
-    spl: (signal, script, timeZone) =>
+    spl: (signal, script, timeZone, onCells) =>
       this.#order.read(everyTable, signal, async () => {
         await this.#loadSpl(signal);
-        return drive(this.#engine.spl(script, zoneOffsets(timeZone), false), signal);
+        const inspector = onCells ? this.#sink(onCells, signal) : undefined;
+        return drive(this.#engine.spl(script, zoneOffsets(timeZone), false, inspector), signal);
       }),
-    splStatement: (signal, script, timeZone) =>
+    splStatement: (signal, script, timeZone, onCells) =>
       this.#order.write(undefined, signal, async () => {
         await this.#loadSpl(signal);
-        return this.#state.writes.run(signal, (engine) => engine.spl(script, zoneOffsets(timeZone), true));
+        const inspector = onCells ? this.#sink(onCells, signal) : undefined;
+        return this.#state.writes.run(signal, (engine) => engine.spl(script, zoneOffsets(timeZone), true, inspector));
       }),
     writeFile: (signal, path, source, sourceName) =>
       this.#order.write(undefined, signal, async () => {

@@ -1,45 +1,29 @@
 import { type Database, open, QuernError } from 'quern';
-import { cancel, perform } from './activity';
-import { byId } from './dom';
-import { currentSql, startEditor } from './editor';
-import { counted } from './format';
-import { onFiles } from './sources';
-import { Workspace } from './workspace';
+import { cancel, perform } from './page/activity';
+import { byId } from './page/dom';
+import { counted } from './page/format';
+import { startTheme } from './page/theme';
 
 async function openDatabase(signal: AbortSignal): Promise<Database> {
   try {
     return await open({ name: 'demo', signal });
   } catch (error) {
-    // Some private windows have no OPFS. The page's header says so.
+    // Some private windows have no OPFS. The side bar says so.
     if (error instanceof QuernError && error.code === 'storage') return open({ storage: 'memory', signal });
     throw error;
   }
 }
 
-function listen(workspace: Workspace): void {
-  const run = () => workspace.run(currentSql());
-  byId('run').onclick = run;
-  byId('pick').onclick = () => byId('files').click();
-  byId('sample').onclick = () => workspace.importSample();
-  onFiles((files) => workspace.importFiles(files));
-  document.addEventListener('keydown', (event) => {
-    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !event.repeat) {
-      event.preventDefault();
-      run();
-    }
-  });
-}
-
-startEditor();
+startTheme();
 byId('cancel').onclick = cancel;
-document.addEventListener('keydown', ({ key }) => key === 'Escape' && cancel());
+document.addEventListener('keydown', (event) => {
+  // Esc first closes a dialog or the editor's suggestions.
+  if (event.key === 'Escape' && !event.defaultPrevented && !document.querySelector('dialog[open]')) cancel();
+});
 
-await perform('Starting…', async ({ signal }) => {
-  const db = await openDatabase(signal);
-  const { threads, storage } = db.info;
-  const kept = storage === 'memory' ? 'no storage here, so tables go on reload' : 'tables are kept in this browser';
-  byId('engine').textContent = `${counted(threads, 'thread')}; ${kept}`;
-  const workspace = new Workspace(db);
-  listen(workspace);
-  return (await workspace.refresh()) ? 'Ready' : 'Open a file, or load the sample';
+perform('Starting…', async ({ signal }) => {
+  // The editor downloads while the engine does.
+  const [db, { Workbench }] = await Promise.all([openDatabase(signal), import('./workbench')]);
+  byId('engine').textContent = counted(db.info.threads, 'thread');
+  return (await new Workbench(db).start()) ? 'Ready' : 'Open a file, or load the sample';
 });

@@ -1,11 +1,12 @@
 //! esProc's SPL.
 //!
-//! Each module uses only those after it: `library`, `script`, `stored` and `files`, `cursor`, `rows`, `lower`, `run`,
+//! Each module uses only those after it: `inspect`, `library`, `script`, `stored` and `files`, `cursor`, `rows`, `lower`, `run`,
 //! `syntax`, `scalar`, `value`. `run` interprets one value at a time, and `lower` turns the same expressions into the
 //! engine's, so that work on many rows runs as SQL's does.
 
 mod cursor;
 mod files;
+mod inspect;
 mod library;
 mod lower;
 mod rows;
@@ -49,6 +50,8 @@ pub struct Settings<'a> {
     pub zone: Zone,
     pub decoder: Decoder,
     pub lowered: Lowered,
+    /// Gets the values of the cells, even if the script fails.
+    pub cells: Option<&'a mut Vec<u8>>,
 }
 
 /// A script's value.
@@ -70,7 +73,7 @@ impl Drop for Ending {
 }
 
 pub async fn run(database: &Database, script: &str, settings: Settings<'_>, call: &Rc<Call>) -> Result<Outcome> {
-    let Settings { parameters, zone, decoder, lowered } = settings;
+    let Settings { parameters, zone, decoder, lowered, cells } = settings;
     let least = [LEAST_LOWERED, 0, usize::MAX][lowered as usize];
     let ending =
         Ending(Rc::new(Runtime::new(database.clone(), call.clone(), zone, decoder, least, library::functions())));
@@ -89,7 +92,14 @@ pub async fn run(database: &Database, script: &str, settings: Settings<'_>, call
         };
         if let Some(cursor) = value.handle::<Cursor>() { cursor.fetch_all().await } else { Ok(value) }
     };
-    outcome(&runtime.strand(value).await?)
+    let value = runtime.strand(value).await;
+    if let Some(cells) = cells {
+        match inspect::cells(&frame) {
+            Ok(found) => *cells = found,
+            Err(error) => return Err(value.err().unwrap_or(error)),
+        }
+    }
+    outcome(&value?)
 }
 
 /// A caller's timestamps are instants, and a script's are what its zone's clocks show.

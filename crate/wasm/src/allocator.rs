@@ -19,14 +19,18 @@ const KEPT_BYTES: usize = 4 << 20;
 const GROWTH: Layout = Layout::new::<[u64; 1 << 20]>();
 
 /// Each free block begins with the address of the next.
+///
+/// A new thread allocates its block of thread-local values before it has one, so that call must not reach the lists. Their
+/// alignment becomes the block's, and is stricter than any that they serve.
+#[repr(align(128))]
 struct Lists {
     heads: [Cell<*mut u8>; CLASSES],
     bytes: Cell<usize>,
 }
 
+const _: () = assert!(align_of::<Lists>() > ALIGNMENTS[1]);
+
 thread_local! {
-    // A new thread allocates its own thread-local block before it has one. That call reads these lists from the unused
-    // far end of the first stack, finds zeros, and leaves them so.
     static LISTS: Lists = const { Lists { heads: [const { Cell::new(null_mut()) }; CLASSES], bytes: Cell::new(0) } };
 }
 

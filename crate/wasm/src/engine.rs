@@ -207,9 +207,15 @@ impl Engine {
     }
 
     /// Only once its part is loaded. `has_effects` is for a script that may change something before it ends.
-    pub fn spl(&self, request: Request, offsets: Option<Vec<f64>>, has_effects: bool) -> Operation {
+    pub fn spl(
+        &self,
+        request: Request,
+        offsets: Option<Vec<f64>>,
+        has_effects: bool,
+        inspector: Option<Sink>,
+    ) -> Operation {
         let (switches, offsets) = (switches(&request), offsets.unwrap_or_default());
-        self.start(switches, move |database, call| spl::run(database, request, offsets, has_effects, call))
+        self.start(switches, move |database, call| spl::run(database, request, offsets, has_effects, inspector, call))
     }
 
     #[wasm_bindgen(js_name = writeFile)]

@@ -90,6 +90,7 @@ pub async fn explain(database: Database, request: Request, call: Rc<Call>) -> Re
 pub async fn run(database: &Database, request: &Request, call: Rc<Call>, after: Rc<Call>) -> Result<JsValue> {
     let mut query = quern_sql::run(database, &request.text(), &params(request)?, &call).await?;
     rename_repeats(&mut query.fields, str::to_owned);
+    after.inherit_stats(&call);
     result(database, query, after).await
 }
 

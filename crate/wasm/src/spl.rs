@@ -1,5 +1,6 @@
 //! Runs a script. The build moves this module, along with the crate that it calls, out of the engine's own file.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use js_sys::{ArrayBuffer, Uint8Array};
@@ -10,7 +11,7 @@ use quern_store::{Result, error};
 use wasm_bindgen::prelude::*;
 
 use crate::gather::Gather;
-use crate::query::Request;
+use crate::query::{Request, Sink};
 use crate::receive::split_values;
 
 #[wasm_bindgen]
@@ -35,18 +36,36 @@ pub async fn run(
     request: Request,
     offsets: Vec<f64>,
     has_effects: bool,
+    inspector: Option<Sink>,
     call: Rc<Call>,
 ) -> Result<JsValue> {
-    let once = async || run_once(&database, &request, &offsets, &call).await;
+    let last_cells = Cell::new(Vec::new());
+    let once = async || {
+        let mut cells = Vec::new();
+        let value = run_once(&database, &request, &offsets, inspector.is_some().then_some(&mut cells), &call).await;
+        last_cells.set(cells);
+        value
+    };
     // What a script asks of an outside database may have effects there.
-    if has_effects || request.text().contains("connect") {
+    let value = if has_effects || request.text().contains("connect") {
         once().await
     } else {
         database.until_settled(&call, once).await
+    };
+    if let (Some(inspector), cells @ [_, ..]) = (&inspector, &last_cells.take()[..]) {
+        // The script's writes are committed, so nothing that happens to the listener may fail it.
+        _ = inspector.send(&Uint8Array::from(cells)).await;
     }
+    value
 }
 
-async fn run_once(database: &Database, request: &Request, offsets: &[f64], call: &Rc<Call>) -> Result<JsValue> {
+async fn run_once(
+    database: &Database,
+    request: &Request,
+    offsets: &[f64],
+    cells: Option<&mut Vec<u8>>,
+    call: &Rc<Call>,
+) -> Result<JsValue> {
     let sent = request.params().map(|sent| Uint8Array::new(&sent).to_vec()).unwrap_or_default();
     let values = split_values(&sent).map(Any::decode).collect::<Result<Vec<_>>>()?;
     let settings = Settings {
@@ -54,6 +73,7 @@ async fn run_once(database: &Database, request: &Request, offsets: &[f64], call:
         zone: crate::host::zone(offsets),
         decoder: decode,
         lowered: Lowered::default(),
+        cells,
     };
     match quern_spl::run(database, &request.text(), settings, call).await? {
         Outcome::Value(bytes) => Ok(Uint8Array::from(&bytes[..]).into()),

@@ -17,6 +17,29 @@ export default {
     await refused(db.spl('=1', { params: [1] }), 'argument', /params/);
   },
 
+  async 'an editor gets the start of each cell, even from a script that fails'(db) {
+    let cells;
+    const onCells = (found) => (cells = found);
+    const script = '=1000.new(~:id,null:self)\t=A1.cursor()\n>A1.run(self=~)\t5\n=A1.len()\t=nothing\n=1';
+    await refused(db.spl(script, { onCells }), 'not_found', /B3/);
+    same(
+      cells.map(({ cell, length }) => [cell, length]),
+      [
+        ['A1', 1000],
+        ['B1', null],
+        ['B2', null],
+        ['A3', null],
+      ],
+    );
+    same([cells[0].value.length, cells[0].value[99]], [100, { id: 100, self: { id: 100, self: 'a record' } }]);
+    same(
+      cells.slice(1).map(({ value }) => value),
+      ['a cursor', 5, 1000],
+    );
+    same(await db.spl('=5000.("é").concat()\n=file("a.txt").write(A1)\n=7', { onCells }), 7);
+    same(cells[0].value, 'é'.repeat(1000));
+  },
+
   async 'a script keeps to its time zone'(db) {
     const script = '=[datetime(1593561600000),long(datetime("2020-01-01 00:00:00")),at]';
     const params = { at: new Date(0) };

@@ -188,6 +188,15 @@ impl Call {
         self.meter.requests.set(self.meter.requests.get() + 1);
     }
 
+    /// Counts another call's work as its own.
+    pub fn inherit_stats(&self, other: &Call) {
+        let (Stats { rows_scanned, bytes_read, requests, bytes_spilled }, meter) = (other.stats(), &self.meter);
+        self.rows_scanned.set(rows_scanned);
+        self.bytes_spilled.set(bytes_spilled);
+        meter.bytes.set(bytes_read);
+        meter.requests.set(requests);
+    }
+
     pub fn stats(&self) -> Stats {
         let Meter { bytes, requests } = &self.meter;
         Stats {

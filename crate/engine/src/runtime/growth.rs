@@ -26,9 +26,11 @@ mod shared {
     #[inline]
     pub fn catch_up() {
         let pages = PAGES.load(Relaxed);
-        if SEEN_PAGES.get() < pages || memory_size(0) < pages {
+        // A new thread allocates its stack before it has thread-local values. Until then they seem to lie at address 0, in
+        // the unused far end of the first stack, and whichever comes first there counts as missing.
+        if SEEN_PAGES.try_with(Cell::get).unwrap_or(0) < pages || memory_size(0) < pages {
             std::hint::black_box(memory_grow(0, 0));
-            SEEN_PAGES.set(pages);
+            _ = SEEN_PAGES.try_with(|seen| seen.set(pages));
         }
     }
 }

@@ -47,7 +47,8 @@ impl Session {
 
     pub fn run_in(&self, script: &str, call: &Rc<Call>) -> Result<Value> {
         let decoder = |name: &str, _: &[u8]| Err(error!(Unsupported, "no decoder for {name}"));
-        let settings = Settings { parameters: Vec::new(), zone: self.zone.clone(), decoder, lowered: self.lowered };
+        let settings =
+            Settings { parameters: Vec::new(), zone: self.zone.clone(), decoder, lowered: self.lowered, cells: None };
         Ok(match block_on(quern_spl::run(&self.database, script, settings, call))? {
             Outcome::Value(bytes) => json(&Any::decode(&bytes)?),
             Outcome::Table(fields, batch) => {

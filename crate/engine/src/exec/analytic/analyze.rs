@@ -7,7 +7,7 @@ use futures::stream::TryStreamExt;
 use quern_store::Result;
 
 use crate::exec::pipeline::Context;
-use crate::exec::{access, batches};
+use crate::exec::{access, batches, scan};
 use crate::plan::{Plan, Shared};
 use crate::{Call, Database};
 
@@ -19,6 +19,22 @@ fn afresh(plan: Plan, known: &mut Vec<(Rc<Shared>, Plan)>) -> Result<Plan> {
     }
     let fresh = Shared::of(afresh(shared.plan.clone(), known)?);
     Ok(known.push_mut((shared, fresh)).1.clone())
+}
+
+/// What a scan has become once indexes are chosen: those that it uses, and the pages that it passes over.
+async fn scan_notes(mut plan: &Plan, context: &Context) -> Result<Vec<String>> {
+    while let [input] = plan.inputs() {
+        plan = input;
+    }
+    let Plan::Scan(scan) = plan else { return Ok(Vec::new()) };
+    let mut notes = scan.notes.clone();
+    // Another format has no pages until it is decoded.
+    if !scan.table.is_foreign()
+        && let (read, all @ 1..) = scan::page_counts(scan, context).await?
+    {
+        notes.push(format!("Skips {} of {all} pages", all - read));
+    }
+    Ok(notes)
 }
 
 #[inline(never)]
@@ -34,6 +50,10 @@ pub fn analyze<'a>(database: &'a Database, plan: Plan, call: &'a Rc<Call>) -> Lo
                 rows += batch.rows as u64;
             }
             lines.push(format!("{line} (rows: {rows}, ms: {:.1})", call.host().now_ms() - started));
+            if matches!(node, Plan::Scan(_)) {
+                let indent = &line[..line.len() - line.trim_start().len()];
+                lines.extend(scan_notes(&own, &context).await?.iter().map(|note| format!("{indent}  {note}")));
+            }
         }
         database.sweep().await;
         Ok(lines.join("\n"))

@@ -110,6 +110,26 @@ pub async fn survey(scan: &Scan, context: &Context) -> Result<Survey> {
     Ok(survey)
 }
 
+/// How many pages of the scan's columns the bounds and the indexes leave to be read, and how many there are.
+pub async fn page_counts(scan: &Scan, context: &Context) -> Result<(usize, usize)> {
+    let loader = Loader::new(scan.clone(), scan.columns.clone(), None, context);
+    let (wanted, mut counts) = (loader.chunks().await?, (0, 0));
+    let mut wanted = wanted.iter().map(|chunk| chunk.zone.first_row).peekable();
+    for chunk in scan.table.chunks(&|_| true, &context.call).await? {
+        let opened = loader.open(&chunk, loader.covered(&chunk.zone)).await?;
+        let stripes =
+            wanted.next_if_eq(&chunk.zone.first_row).map(|first_row| loader.stripes(&opened, first_row, None));
+        let mut all: Vec<_> = opened.source.columns.iter().map(|column| column.pages()).collect();
+        // The columns of the row layout share their pages.
+        all.dedup_by(|a, b| std::ptr::eq(*a, *b));
+        for pages in all {
+            counts.0 += sorted_set(stripes.iter().flatten().flat_map(|stripe| stripe.pages(pages)).collect()).len();
+            counts.1 += pages.count();
+        }
+    }
+    Ok(counts)
+}
+
 impl Loader {
     fn new(scan: Scan, columns: Vec<usize>, cutoff: Option<Arc<Cutoff>>, context: &Context) -> Loader {
         let filter_columns = columns_of(&scan.filter);

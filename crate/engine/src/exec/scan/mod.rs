@@ -16,7 +16,7 @@ use futures::stream::{StreamExt, TryStreamExt};
 
 pub use cutoff::Cutoff;
 pub use evaluator::{Evaluator, Formulas};
-pub use loader::{Survey, chunks_in_question, morsels, prepared, survey};
+pub use loader::{Survey, chunks_in_question, morsels, page_counts, prepared, survey};
 pub use morsel::Morsel;
 pub use source::Source;
 pub use together::{Seat, seats};

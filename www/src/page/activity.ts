@@ -11,17 +11,15 @@ export interface Activity {
 
 const bar = byId<HTMLProgressElement>('progress');
 const status = byId('status');
-const cancelButton = byId('cancel');
-const startButtons = ['run', 'pick', 'sample'].map((id) => byId(id));
 
 let running: AbortController | undefined;
 
 function showBusy(busy: boolean): void {
   bar.hidden = !busy;
+  byId('cancel').hidden = !busy;
   // This keeps a screen reader from reading out every step of the progress.
-  status.setAttribute('aria-busy', String(busy));
-  setUsable(cancelButton, busy);
-  for (const button of startButtons) setUsable(button, !busy);
+  status.ariaBusy = String(busy);
+  for (const button of document.querySelectorAll<HTMLElement>('.starts')) setUsable(button, !busy);
 }
 
 function report(text: string, fraction?: number): void {
@@ -34,13 +32,15 @@ export function cancel(): void {
   running?.abort();
 }
 
-/** `work` resolves to the words for its outcome. An error is shown against `sql`, if given. */
-export async function perform(
-  label: string,
-  work: (activity: Activity) => Promise<string>,
-  sql?: string,
-): Promise<void> {
-  if (running) return showError('Something is still running. Wait for it or cancel it, then try again.');
+/** Whether work may start. If not, it says why. */
+export function isFree(): boolean {
+  if (running) showError('Something is still running. Wait for it or cancel it, then try again.');
+  return !running;
+}
+
+/** `work` resolves to the words for its outcome. */
+export async function perform(label: string, work: (activity: Activity) => Promise<string>): Promise<void> {
+  if (!isFree()) return;
   running = new AbortController();
   const { signal } = running;
   clearError();
@@ -53,7 +53,7 @@ export async function perform(
   } catch (error) {
     report(signal.aborted ? 'Cancelled' : 'Failed');
     if (signal.aborted) clearError();
-    else showError(error, sql);
+    else showError(error);
   } finally {
     running = undefined;
     showBusy(false);

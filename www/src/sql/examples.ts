@@ -1,5 +1,5 @@
 import type { Description } from 'quern';
-import { quoteName } from './format';
+import { typed } from './editor';
 
 export interface Example {
   label: string;
@@ -20,7 +20,7 @@ const FLIGHT_COLUMNS = [
 
 /** Queries to start from: about the sample if `table` is that, else ones that suit any table. */
 export function examplesFor({ name, columns }: Description): Example[] {
-  const table = quoteName(name);
+  const table = typed(name);
   const all = { label: 'All rows', sql: `select * from ${table}` };
   if (FLIGHT_COLUMNS.every((wanted) => columns.some((column) => column.name === wanted))) {
     return [...flightExamples(table), all];
@@ -31,7 +31,7 @@ export function examplesFor({ name, columns }: Description): Example[] {
     { label: 'Count', sql: `select count(*) as total from ${table}` },
     {
       label: `Commonest ${column.name}`,
-      sql: `select ${quoteName(column.name)}, count(*)\nfrom ${table}\ngroup by 1\norder by 2 desc\nlimit 20`,
+      sql: `select ${typed(column.name)}, count(*)\nfrom ${table}\ngroup by 1\norder by 2 desc\nlimit 20`,
     },
     all,
   ];
