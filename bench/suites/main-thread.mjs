@@ -71,12 +71,18 @@ export async function measure(lab, [table]) {
           { type: 'longtask' },
         );
       });
+      const taken = () =>
+        workbench.evaluate(() => new Promise((resolve) => setTimeout(() => resolve(longTasks.splice(0)), 300)));
+      await workbench.evaluate(() =>
+        setTimeout(() => {
+          for (const end = performance.now() + 60; performance.now() < end; );
+        }),
+      );
+      if ((await taken()).length === 0) throw new Error('the browser did not report a task of 60 ms');
       const tasks = {};
       for (const [name, work] of Object.entries(piecesOfWork(workbench, files))) {
         await work();
-        tasks[name] = await workbench.evaluate(
-          () => new Promise((resolve) => setTimeout(() => resolve(longTasks.splice(0)), 300)),
-        );
+        tasks[name] = await taken();
         console.error(`${name}, ${mode.name}: ${tasks[name].join(', ') || 'no long task'}`);
       }
       lab.results.set(WORK, mode, { tasks });

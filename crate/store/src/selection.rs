@@ -1,7 +1,7 @@
 //! Which rows of a stripe are wanted. A stripe is the run of rows that a scan filters at once.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow_buffer::BooleanBuffer;
 
@@ -137,14 +137,19 @@ pub(crate) fn for_each_one(words: &[u64], mut visit: impl FnMut(usize)) {
 pub struct Selection {
     pub stripe: usize,
     pub count: usize,
-    mask: Box<Mask>,
+    /// Shared, as the queries of a batch each take the rows that pass their common filter.
+    rows: Arc<Rows>,
+}
+
+struct Rows {
+    mask: Mask,
     /// Worked out when first needed: counting and whole stripes never need them.
-    positions: OnceCell<Vec<u16>>,
+    positions: OnceLock<Vec<u16>>,
 }
 
 impl Selection {
     pub fn new(stripe: usize, mask: Mask) -> Selection {
-        Selection { stripe, count: mask.count(), mask: Box::new(mask), positions: OnceCell::new() }
+        Selection { stripe, count: mask.count(), rows: Arc::new(Rows { mask, positions: OnceLock::new() }) }
     }
 
     /// Each stripe that holds some of `ids`, with their mask. They rise, and the chunk starts at `first_row`.
@@ -158,12 +163,12 @@ impl Selection {
     }
 
     pub fn mask(&self) -> &Mask {
-        &self.mask
+        &self.rows.mask
     }
 
     /// The rows, in rising order.
     pub fn positions(&self) -> &[u16] {
-        self.positions.get_or_init(|| self.mask.positions(self.count))
+        self.rows.positions.get_or_init(|| self.mask().positions(self.count))
     }
 
     /// The selected rows among `rows`.
@@ -191,7 +196,7 @@ impl Selection {
             let edge = |index: usize| usize::from(self.positions()[index]);
             let mut mask =
                 Mask::of_range(if from_end { edge(self.count - count - 1) + 1..STRIPE_ROWS } else { 0..edge(count) });
-            mask.combine(&self.mask, |a, b| a & b);
+            mask.combine(self.mask(), |a, b| a & b);
             *self = Selection::new(self.stripe, mask);
         }
     }

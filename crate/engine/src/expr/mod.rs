@@ -5,6 +5,7 @@
 
 pub(crate) mod analytic;
 mod build;
+mod coarse;
 mod coerce;
 mod display;
 mod eval;

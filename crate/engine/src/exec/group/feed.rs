@@ -32,17 +32,24 @@ pub fn feeds(input: Plan, keys: &[Expr], aggregates: &[Aggregate], context: &Con
         *expr = Expr::column(intern(&mut operands, expr.clone()), expr.ty);
     }
     let reading = context.clone();
-    let of_piece = move |piece: Plan| match piece.as_projected_scan() {
-        Some((scan, operands)) => {
-            let (mut keys, mut aggregates) = (keys.clone(), aggregates.clone());
-            keys.iter_mut()
-                .chain(aggregates.iter_mut().flat_map(Aggregate::exprs_mut))
-                .for_each(|expr| inline(expr, &operands));
-            from_scan(scan, keys.into(), aggregates.into(), &reading)
+    let of_piece = move |piece: Plan| -> Result<Stream<Feed>> {
+        match piece.as_projected_scan() {
+            Some((scan, operands)) => {
+                let (mut keys, mut aggregates) = (keys.clone(), aggregates.clone());
+                keys.iter_mut()
+                    .chain(aggregates.iter_mut().flat_map(Aggregate::exprs_mut))
+                    .for_each(|expr| inline(expr, &operands));
+                Ok(from_scan(
+                    scan,
+                    keys.into_iter().map(Expr::labels_as_pick).collect::<Result<Vec<_>>>()?.into(),
+                    aggregates.into(),
+                    &reading,
+                ))
+            }
+            None => Ok(from_batches(work(&piece, &reading), &keys, &aggregates)),
         }
-        None => from_batches(work(&piece, &reading), &keys, &aggregates),
     };
-    pieces(input.project(operands), context).map_ok(of_piece).try_flatten().boxed_local()
+    pieces(input.project(operands), context).map(move |piece| of_piece(piece?)).try_flatten().boxed_local()
 }
 
 fn from_batches(input: Stream<Work>, keys: &[Expr], aggregates: &[Aggregate]) -> Stream<Feed> {

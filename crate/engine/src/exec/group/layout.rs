@@ -7,8 +7,8 @@ use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, Int64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use quern_store::column::Column;
-use quern_store::selection::Selection;
-use quern_store::{Batch, Physical, Result, Type};
+use quern_store::selection::{STRIPE_ROWS, Selection};
+use quern_store::{Batch, Physical, Result, Type, Value};
 
 use crate::exec::scan::Source;
 use crate::expr::Expr;
@@ -31,7 +31,8 @@ pub struct Layout {
 
 #[derive(Clone)]
 struct Digit {
-    /// A column of the table, a position among the few values that a join picks from, or such a value if it is an integer.
+    /// A column of the table; a position among the few values of a pick, or such a value if it is an integer; or the
+    /// number of a timestamp's day or hour.
     of: Expr,
     column: Option<Arc<Column>>,
     /// The value of code 0, if there is no column.
@@ -48,11 +49,37 @@ impl PartialEq for Digit {
     }
 }
 
-/// The key in terms of `digits`, to which it adds those that it needs; none if some column has no codes.
-fn spell(key: &Expr, source: &Source, uses_picks: bool, digits: &mut Vec<Digit>) -> Option<Expr> {
+/// A function of the day, hour or the like of a timestamp column, in terms of a digit that numbers those in the chunk.
+fn spell_grained(part: &Expr, source: &Source, digits: &mut Vec<Digit>) -> Option<Expr> {
+    let (moment, grain) = part.as_grained()?;
+    let column = source.column(as_column(moment)?);
+    let (mut first, mut last) = (i64::MAX, i64::MIN);
+    for summary in (0..source.rows.div_ceil(STRIPE_ROWS)).filter_map(|stripe| column.summary(stripe)) {
+        let (Value::Int(min), Value::Int(max)) = (summary.min, summary.max) else { return None };
+        (first, last) = (first.min(min.div_euclid(grain)), last.max(max.div_euclid(grain)));
+    }
+    let (start, span) = (first.checked_mul(grain)?, last.checked_sub(first)?);
+    if !(0..DIRECT_SLOTS as i64).contains(&span) {
+        return None;
+    }
+    let call = |name, operand, constant: Option<i64>| {
+        Expr::call(name, [operand].into_iter().chain(constant.map(Expr::integer)).collect()).ok()
+    };
+    let of = call("//", call("-", call("epoch_us", moment.clone(), None)?, Some(start))?, Some(grain))?;
+    let digit =
+        Expr::column(intern(digits, Digit { of, column: None, least: 0, radix: span as u64 + 2 }), Type::Integer);
+    let stand_in = call("make_timestamp", call("+", call("*", digit, Some(grain))?, Some(start))?, None)?;
+    let mut part = part.clone();
+    replace(&mut part, &mut |own| (own == moment).then(|| stand_in.clone()));
+    Some(part)
+}
+
+/// The key in terms of `digits`, to which it adds those that it needs; none if some column has no codes. If it
+/// `computes`, a digit may be worked out for each row.
+fn spell(key: &Expr, source: &Source, computes: bool, digits: &mut Vec<Digit>) -> Option<Expr> {
     let (mut key, mut is_coded) = (key.clone(), !key.is_volatile());
     replace(&mut key, &mut |part| {
-        if let Some((pick, position)) = part.as_pick().filter(|_| uses_picks) {
+        if let Some((pick, position)) = part.as_pick().filter(|_| computes) {
             let values = &pick.values;
             let (count, most_span) = (values.len() as u64, DIRECT_SLOTS.min(values.len() as u64 / 2));
             if let Some((least, most)) = pick.integer_bounds().filter(|(least, most)| most.abs_diff(*least) < most_span)
@@ -64,6 +91,9 @@ fn spell(key: &Expr, source: &Source, uses_picks: bool, digits: &mut Vec<Digit>)
                 let digit = intern(digits, Digit { of: position.clone(), column: None, least: 0, radix: count + 1 });
                 return Some(Expr::pick(values.clone(), Expr::column(digit, Type::Integer), part.ty));
             }
+        }
+        if let Some(spelled) = computes.then(|| spell_grained(part, source, digits)).flatten() {
+            return Some(spelled);
         }
         let column = source.column(as_column(part)?).clone();
         let top = column.domain().map(|domain| domain.top).filter(|&top| top < 1 << 31);
@@ -86,18 +116,18 @@ impl Layout {
 
     pub fn choose(keys: &[Expr], source: &Source) -> Layout {
         let most = DIRECT_SLOTS.min(source.rows as u64 / 2).max(FREE_SLOTS);
-        let direct = |uses_picks| {
+        let direct = |computes| {
             let mut digits = Vec::new();
             let late =
-                keys.iter().map(|key| spell(key, source, uses_picks, &mut digits).map(Some)).collect::<Option<_>>()?;
+                keys.iter().map(|key| spell(key, source, computes, &mut digits).map(Some)).collect::<Option<_>>()?;
             let slots = slot_count(&digits).filter(|&slots| slots <= most)?;
             Some(Layout { digits, late, direct_slots: Some(slots as usize) })
         };
         // A column's own codes spare the join its look-ups, unless they are many.
         let by_columns = direct(false);
         let is_few = by_columns.as_ref().is_some_and(|layout| layout.direct_slots <= Some(16 * FREE_SLOTS as usize));
-        let has_picks = keys.iter().any(|key| key.any(&|part| part.as_pick().is_some()));
-        if let Some(layout) = (has_picks && !is_few).then(|| direct(true)).flatten().or(by_columns) {
+        let is_coarse = keys.iter().any(|key| key.any(&|part| part.as_pick().is_some() || part.as_grained().is_some()));
+        if let Some(layout) = (is_coarse && !is_few).then(|| direct(true)).flatten().or(by_columns) {
             return layout;
         }
         // Hashing one word beats hashing text, and beats hashing several small keys.

@@ -8,9 +8,12 @@ use quern_store::strings::{self, common_prefix};
 use quern_store::{Physical, Result, Type, Value, compare_doubles, double_key};
 
 use super::args::append;
+use super::text_set::TextSet;
 use super::{Args, Datum, Native, Truth};
 use crate::expr::Comparison;
 
+/// Hashing this many texts of a list takes less time than searching it for one row.
+const VALUES_PER_ROW: usize = 8;
 /// Up to this many values, a vectorised pass for each beats a search for each row.
 const FEW_VALUES: usize = 8;
 
@@ -166,6 +169,10 @@ pub fn is_in(operand: &Datum, list: &[Value], ty: Type, rows: usize) -> BooleanB
         }
         Physical::Text | Physical::Bytes => {
             let slices = operand.slices();
+            if !operand.constant && list.len() <= VALUES_PER_ROW * rows {
+                let (set, texts) = (TextSet::new(list), slices.source);
+                return BooleanBuffer::collect_bool(rows, |row| set.has(texts.data, texts.span(row)));
+            }
             search(list, rows, |value, row| Some(strings::compare(value.as_bytes()?, slices.at(row))))
         }
         _ if list.len() <= FEW_VALUES => list.iter().fold(BooleanBuffer::new_unset(rows), |found, value| {

@@ -13,6 +13,7 @@ mod datum;
 pub mod rounding;
 pub mod strftime;
 pub mod text;
+mod text_set;
 pub mod time;
 
 pub use args::{Args, Fault, OVERFLOW, Outcome, append};

@@ -29,9 +29,9 @@ fn apply(input: Plan, offset: u64, limit: Option<u64>) -> Result<Plan> {
             return Ok(Plan::Scan(scan));
         }
         (Plan::Scan(scan), _) => Plan::Scan(Scan { limit: needed, ..scan }),
-        (Plan::Sort { input, keys, limit: None }, Some(needed @ ..=TOP_ROWS)) => {
+        (Plan::Sort { input, keys, limit: None }, Some(needed)) if needed - offset <= TOP_ROWS => {
             let cut = |input, keys| {
-                let sort = Plan::Sort { input: Box::new(input), keys, limit: Some(needed) };
+                let sort = Plan::Sort { input: Box::new(input), keys, limit: (needed <= TOP_ROWS).then_some(needed) };
                 if offset == 0 { sort } else { Plan::Limit { input: Box::new(sort), offset, limit } }
             };
             let input = push_down(*input)?;
