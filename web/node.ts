@@ -5,12 +5,7 @@ import { nodePlatform } from './host/node.js';
 import { deleteOn, openOn } from './open.js';
 import type { OpenOptions } from './types.js';
 
-export type { Database } from './database.js';
-export { type ErrorCode, QuernError } from './errors.js';
-export type { Files } from './files.js';
-export type { Result } from './result.js';
-export type { Table } from './table.js';
-export type * from './types.js';
+export * from './public.js';
 
 /** Opens a database, and creates it if there is none of that name. */
 export function open(options: OpenOptions = {}): Promise<Database> {

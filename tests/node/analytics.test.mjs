@@ -116,6 +116,36 @@ test("a write's statistics count what it read", async (t) => {
   assert.equal((await db.sql('drop table m; select sum(range) from n')).stats.rowsScanned, 1000);
 });
 
+test('ANY and ALL take an array as a parameter', async (t) => {
+  const db = await open({ storage: 'memory' });
+  t.after(() => db.close());
+  await db.sql(
+    "create table t as select range id, 'n' || range s, range / 2 x, date '2024-01-01' + range d from range(5)",
+  );
+  const ids = async (where, list) => [
+    ...(await db.sql(`select id from t where ${where} order by id`, [list])).column(0),
+  ];
+  assert.deepEqual(await ids('id = any(?)', [3, 1, 3, 2.5, null]), [1, 3]);
+  assert.deepEqual(await ids('s = any(?)', ['n4', "' or true --"]), [4]);
+  assert.deepEqual(await ids('x = any(?)', [0.5, 2]), [1, 4]);
+  assert.deepEqual(await ids('d = any(?)', ['2024-01-02']), [1]);
+  assert.deepEqual(await ids('d = any(?)', [new Date('2024-01-03')]), [2]);
+  assert.deepEqual(await ids('id <> all(?)', [0, 1, 2]), [3, 4]);
+  assert.deepEqual(await ids('id <> all(?)', [0, null]), []);
+  assert.deepEqual(await ids('id <> all(?)', []), [0, 1, 2, 3, 4]);
+  assert.deepEqual(await ids('id = any(?)', []), []);
+  assert.deepEqual(
+    await ids(
+      'id = any(?)',
+      Array.from({ length: 100_000 }, (_, at) => 2 * at),
+    ),
+    [0, 2, 4],
+  );
+  await assert.rejects(ids('id in (?)', [1]), /write = ANY/);
+  await assert.rejects(ids('id = any(?)', 1), /an array/);
+  await assert.rejects(ids('id > any(?)', [1]), { code: 'unsupported' });
+});
+
 test('a recursion without end can be aborted', async (t) => {
   const db = await open({ storage: 'memory' });
   t.after(() => db.close());

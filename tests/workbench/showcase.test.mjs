@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { PHONE, visit } from './visitor.mjs';
+import { DESKTOP, PHONE, visit } from './visitor.mjs';
 
 async function drag({ page }, chart, from, to) {
   const { x, y, width } = await page.locator('.track').nth(chart).boundingBox();
@@ -41,6 +41,16 @@ test('dragging across a chart filters the others, to the counts that SQL gives',
   await user.page
     .getByRole('img', { name: `tallest bar is at ${hour}, with ${Number(most).toLocaleString('en')}` })
     .waitFor();
+  // Bars that were moved stand where a new chart would put them.
+  const heights = () =>
+    user.page.$$eval('.plot rect', (bars) => bars.map((bar) => Math.round(bar.height.baseVal.value)));
+  await user.page.getByLabel('Month: to').press('ArrowLeft');
+  await total(user);
+  const moved = await heights();
+  await user.page.setViewportSize(PHONE);
+  await user.look('dashboard-phone');
+  assert.deepEqual(await heights(), moved);
+  await user.page.setViewportSize(DESKTOP);
 
   await user.click('10 million generated rides');
   await user.ends(/^Generated 10,000,000 rows/);
@@ -50,8 +60,6 @@ test('dragging across a chart filters the others, to the counts that SQL gives',
   await user.look('dashboard-rides');
   await user.click('Clear Fare, dollars');
   assert.equal(await total(user), 10_000_000);
-  await user.page.setViewportSize(PHONE);
-  await user.look('dashboard-phone');
 });
 
 test('the tour measures each technique on and off, with the same answers', async (t) => {

@@ -150,6 +150,7 @@ fn combine(shape: &Shape, operands: Vec<Expr>) -> Result<Expr> {
         Shape::NotDistinct => Expr::same(next(), next()),
         Shape::Between => next().between(next(), next()),
         Shape::In => next().in_list(rest.collect()),
+        Shape::InMembers => next().in_members(next()),
         Shape::CompareRows(op) => Expr::compare_rows(*op, &rest.as_slice()[..count / 2], &rest.as_slice()[count / 2..]),
         Shape::InRows(width) => Expr::in_rows(&rest.as_slice()[..*width], &rest.as_slice()[*width..]),
         Shape::InList(list) => Expr::in_batch(rest.collect(), &list.types, &list.batch),

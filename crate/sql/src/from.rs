@@ -290,6 +290,11 @@ impl Planner<'_> {
                     Some(arguments) if function == "segment" => {
                         Box::pin(self.segment(&arguments.args, name.span.start)).await.placed(name.span.start)?
                     }
+                    Some(_) if function.starts_with("read_") => {
+                        let error =
+                            error!(Unsupported, "{name} is not supported; name a file with db.import or db.attach");
+                        return Err(error.placed(name.span.start));
+                    }
                     Some(_) => {
                         return Err(self.source.unsupported(&format!("the table function {name}"), name.span.start));
                     }

@@ -58,6 +58,8 @@ pub enum Shape {
     InRows(usize),
     /// `IN` a long list of literals. There is an operand for each of its columns.
     InList(Rc<List>),
+    /// A value, and a list.
+    InMembers,
     /// A third operand is the escape character.
     Like {
         insensitive: bool,
@@ -295,6 +297,7 @@ impl Term {
                 }
                 f.write_str("))")
             }
+            (Shape::InMembers, [operand, list]) => write!(f, "({operand} = ANY({list}))"),
             (Shape::InList(list), [operand]) => write!(f, "({operand} IN ({list}))"),
             (Shape::InList(list), row) => write_list(f, "((", row, ", ").and_then(|()| write!(f, " IN ({list}))")),
             (Shape::Like { insensitive }, operands) => {

@@ -40,6 +40,16 @@ export default {
     same(cells[0].value, 'é'.repeat(1000));
   },
 
+  async 'a long table finds its foreign keys, whether they are dense, sparse or changed'(db) {
+    await db.sql(`create table facts (id integer primary key, code integer);
+      insert into facts select range, case when range % 10 > 0 then range % 100 - 50 end from range(20000)`);
+    const total = 'file("facts").open().cursor().switch(code,A1).total(sum(code.worth))';
+    const script = `=[-49,-1,0,3,last].new(~:code,#:worth).keys(code)\n=${total}\n>A1.insert(0,7,100)\nreturn A2,${total}`;
+    same(await db.spl(script, { params: { last: 49 } }), [2400, 22_400]);
+    same(await db.spl(script, { params: { last: 2n ** 62n } }), [1400, 21_400]);
+    same(await db.spl('=file("facts").open().cursor().total(top(2;-code)).(id)'), [99, 199]);
+  },
+
   async 'a script keeps to its time zone'(db) {
     const script = '=[datetime(1593561600000),long(datetime("2020-01-01 00:00:00")),at]';
     const params = { at: new Date(0) };

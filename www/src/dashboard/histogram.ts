@@ -7,13 +7,19 @@ import { type Brush, type Dimension, edgeOf } from './boards';
 
 const [HEIGHT, MARGIN] = [170, { marginLeft: 44, marginRight: 14, marginTop: 10, marginBottom: 22 }];
 
+/** The next round number, so that the axis does not change with every move. */
+function roundUp(count: number): number {
+  const unit = 10 ** Math.floor(Math.log10(count || 1));
+  return unit * ([1, 1.5, 2, 3, 4, 6, 8].find((step) => step * unit >= count) ?? 10);
+}
+
 export class Histogram {
   readonly root: HTMLElement;
   brush: Brush;
   counts: number[] = [];
   readonly #dimension: Dimension;
   readonly #onBrush: () => void;
-  readonly #plot = element('div', {});
+  readonly #plot = element('div', { role: 'img' });
   readonly #range = element('span', { className: 'note' });
   readonly #chosen = element('div', { className: 'brush', hidden: true });
   readonly #track = styled(element('div', { className: 'track' }, this.#chosen), {
@@ -22,6 +28,8 @@ export class Histogram {
   readonly #sliders: HTMLInputElement[];
   /** Kept, as asking for it after another chart has been drawn would lay the page out again. */
   #width = 0;
+  /** The end of the axis of counts, or zero if the chart must be made anew. */
+  #top = 0;
 
   constructor(dimension: Dimension, onBrush: () => void) {
     this.#dimension = dimension;
@@ -43,7 +51,7 @@ export class Histogram {
     this.root = element(
       'figure',
       {},
-      element('figcaption', { className: 'bar' }, element('b', {}, label), this.#range, clear),
+      element('figcaption', { className: 'bar' }, element('span', {}, element('b', {}, label), this.#range), clear),
       element('div', { className: 'plot' }, this.#plot, this.#track),
       element('div', { className: 'bar sliders' }, ...sliders),
     );
@@ -51,6 +59,7 @@ export class Histogram {
     new ResizeObserver(([{ contentRect }]) => {
       if (contentRect.width === this.#width) return;
       this.#width = contentRect.width;
+      this.#top = 0;
       this.draw(this.counts);
     }).observe(this.#plot);
     this.#showBrush();
@@ -65,21 +74,37 @@ export class Histogram {
 
   draw(counts: number[]): void {
     this.counts = counts;
-    if (this.#width === 0) return;
-    const [dimension, most] = [this.#dimension, Math.max(0, ...counts)];
-    const edge = (shift: number) => counts.map((_, bin) => edgeOf(dimension, bin + shift));
+    if (this.#width === 0 || counts.length === 0) return;
+    const [dimension, most] = [this.#dimension, Math.max(...counts)];
     const tallest = `the tallest bar is at ${edgeOf(dimension, counts.indexOf(most))}, with ${formatCount(most)}`;
+    this.#plot.ariaLabel = `${dimension.label}: ${most ? tallest : 'no rows'}`;
+    const top = roundUp(most);
+    if (top !== this.#top) {
+      this.#top = top;
+      this.#plot.replaceChildren(this.#chart());
+      return;
+    }
+    // While the axes hold, moving the bars is far quicker than a new chart.
+    const floor = HEIGHT - MARGIN.marginBottom;
+    this.#plot.querySelectorAll('rect').forEach((bar, bin) => {
+      const height = ((floor - MARGIN.marginTop) * counts[bin]) / top;
+      bar.setAttribute('y', String(floor - height));
+      bar.setAttribute('height', String(height));
+    });
+  }
+
+  #chart(): Element {
+    const [dimension, { counts }] = [this.#dimension, this];
+    const edge = (shift: number) => counts.map((_, bin) => edgeOf(dimension, bin + shift));
     const chart = Plot.plot({
       ...MARGIN,
       width: this.#width,
       height: HEIGHT,
       x: { domain: [dimension.low, edgeOf(dimension, dimension.bins)], label: null, ticks: 6 },
-      y: { domain: [0, most || 1], label: null, ticks: 4, tickFormat: '~s' },
+      y: { domain: [0, this.#top], label: null, ticks: 4, tickFormat: '~s' },
       marks: [Plot.rectY(counts, { x1: edge(0), x2: edge(1), y2: counts, fill: 'var(--accent)', insetLeft: 1 })],
     });
-    chart.ariaHidden = 'true';
-    Object.assign(this.#plot, { role: 'img', ariaLabel: `${dimension.label}: ${most ? tallest : 'no rows'}` });
-    this.#plot.replaceChildren(chart);
+    return Object.assign(chart, { ariaHidden: 'true' });
   }
 
   #showBrush(): void {

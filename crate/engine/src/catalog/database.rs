@@ -248,6 +248,9 @@ impl Database {
         if self.view(name).is_some() {
             return error!(NotFound, "\"{name}\" is a view, which only SQL's queries can read");
         }
+        if name.contains("://") {
+            return error!(NotFound, "there is no table \"{name}\"; give the address to db.import or db.attach");
+        }
         let hint = suggest::nearest(name, [self.table_names(), self.view_names()].concat().iter().map(String::as_str));
         error!(NotFound, "there is no table \"{name}\"{hint}")
     }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array};
 use arrow_buffer::BooleanBuffer;
+use quern_formats::any::Any;
 use quern_store::strings::{StringsBuilder, common_prefix, compare, word_at};
-use quern_store::{Physical, Result, Type, Value};
+use quern_store::{Physical, Result, Type, Value, bail};
 
 use super::coerce::{self, range};
 use super::kernels::nulls_of;
@@ -109,10 +110,35 @@ pub(super) fn list_node(operand: Expr, values: Vec<Value>) -> Expr {
 }
 
 impl Expr {
+    /// SQL's `= ANY`, of a constant list such as a parameter.
+    pub fn in_members(self, list: Expr) -> Result<Expr> {
+        let members = match (list.as_literal(), list.ty) {
+            (Some(Value::Null), _) => vec![Any::Null],
+            (Some(Value::Bytes(bytes)), Type::Any) if let Any::List(members) = Any::decode(bytes)? => members,
+            _ => bail!(Type, "ANY and ALL take a subquery, or a parameter that is an array"),
+        };
+        let constant = |member: &Any| {
+            let mut bytes = Vec::new();
+            member.encode(&mut bytes);
+            match *member {
+                Any::Null => Ok(Expr::null(Type::Null)),
+                Any::Integer(number) => Ok(Expr::integer(number)),
+                Any::Text(text) => Ok(Expr::text(text)),
+                _ => Expr::literal(Value::Bytes(bytes), Type::Any).cast(member.ty()),
+            }
+        };
+        self.in_list(members.iter().map(constant).collect::<Result<_>>()?)
+    }
+
     /// SQL's `IN`. The literals of the list become one sorted set, and each other item a comparison.
     pub fn in_list(self, list: Vec<Expr>) -> Result<Expr> {
         let (mut values, mut others, mut has_set) = (Vec::with_capacity(list.len()), Vec::new(), false);
         let mut operand = self;
+        if matches!(&list[..], [Expr { kind: Kind::Literal(Value::Bytes(_)), ty: Type::Any }])
+            && !matches!(operand.ty, Type::Any | Type::Null)
+        {
+            bail!(Type, "IN takes single values; for an array, write = ANY(?)");
+        }
         // As in an equality, text is read as the type of what it is compared with, which here is all the rest.
         let typed: Vec<&Expr> = [&operand].into_iter().chain(&list).filter(|item| item.ty != Type::Text).collect();
         let shared = coerce::common_type(&typed, "IN").ok().filter(|ty| !matches!(ty, Type::Null | Type::Any));

@@ -1,6 +1,7 @@
 //! Hashes values by what they equal, whatever their types: 1, 1.0 and 1.00 are one key. Any thread can search.
 
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -179,11 +180,40 @@ impl KeyMap {
     }
 }
 
+/// Where each integer first occurs, from the least key on, if all keys are integers that lie close together.
+#[derive(Clone)]
+struct Dense {
+    least: i64,
+    firsts: Vec<u32>,
+}
+
+impl Dense {
+    fn of(keys: Strings, firsts: &[u32]) -> Option<Dense> {
+        let integer = |number| Some(i64::from_le_bytes(keys.get(number).strip_prefix(&[INTEGER])?.try_into().ok()?));
+        let keys = (0..keys.count()).map(integer).collect::<Option<Vec<_>>>()?;
+        let (least, most) = (*keys.iter().min()?, *keys.iter().max()?);
+        let span = Some(most.abs_diff(least)).filter(|&span| span < 4 * keys.len() as u64 + STEP as u64)?;
+        let mut dense = Dense { least, firsts: vec![NONE; span as usize + 1] };
+        keys.iter().zip(firsts).for_each(|(key, &first)| dense.firsts[key.abs_diff(least) as usize] = first);
+        Some(dense)
+    }
+
+    fn positions(&self, keys: &dyn Array) -> Vec<u32> {
+        let place = |key: &i64| (key.wrapping_sub(self.least) as u64).min(self.firsts.len() as u64) as usize;
+        let values = keys.as_primitive::<Int64Type>().values().iter();
+        let mut positions: Vec<u32> = values.map(|key| self.firsts.get(place(key)).copied().unwrap_or(NONE)).collect();
+        keys.nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| positions[row] = NONE));
+        positions
+    }
+}
+
 /// Where each key first occurs in a sequence.
 #[derive(Clone)]
 pub struct Index {
     map: KeyMap,
     firsts: Vec<u32>,
+    /// Made when many integers are first looked up at once.
+    dense: OnceLock<Option<Dense>>,
     rows: usize,
     /// A value of the kind that each part of the key has, if a string could spell one.
     kinds: Vec<Option<Any<'static>>>,
@@ -197,6 +227,7 @@ impl Index {
         Index {
             map: KeyMap::with_capacity(keys),
             firsts: Vec::new(),
+            dense: OnceLock::new(),
             rows: 0,
             kinds: Vec::new(),
             has_sequences: false,
@@ -213,6 +244,7 @@ impl Index {
     }
 
     pub fn extend(&mut self, columns: &[Column]) -> Result<()> {
+        self.dense.take();
         self.kinds.resize(columns.len(), None);
         for (kind, column) in self.kinds.iter_mut().zip(columns) {
             self.has_sequences |=
@@ -251,6 +283,12 @@ impl Index {
 
     /// For each row of the columns, or [`NONE`].
     pub fn positions(&self, columns: &[Column]) -> Result<Vec<u32>> {
+        if let [Column::Typed(keys, Type::Integer)] = columns
+            && keys.len() >= STEP
+            && let Some(dense) = self.dense.get_or_init(|| Dense::of(self.map.keys.strings(), &self.firsts))
+        {
+            return Ok(dense.positions(keys));
+        }
         let adapt = |(part, column): (usize, &Column)| match column {
             Column::Vals(values) if matches!(self.kinds.get(part), Some(Some(_))) => {
                 values.iter().map(|value| self.adapted(part, value)).collect()

@@ -1,5 +1,6 @@
 //! `IN` lists, subqueries, and row values such as `(a, b)`.
 
+use quern_engine::expr::Comparison;
 use quern_store::{Error, Result, error};
 use sqlparser::ast::{self, ValueWithSpan};
 
@@ -64,8 +65,14 @@ impl<'t> Reader<'_, 't> {
             (Shape::Compare(op), ast::Expr::Subquery(query)) => {
                 self.subquery(query, Asked::Any(if is_all { op.negated() } else { op }), Some(row), is_all)
             }
-            _ => Err(self
-                .unsupported(&format!("{} without a comparison and a subquery", if is_all { "ALL" } else { "ANY" }))),
+            (Shape::Compare(op), _) if op == if is_all { Comparison::Ne } else { Comparison::Eq } => {
+                Term::infix(Shape::InMembers, vec![self.read(row)?, self.read(set)?])?.negated_if(is_all)
+            }
+            _ => Err(self.unsupported(if is_all {
+                "ALL of an array, other than with <>,"
+            } else {
+                "ANY of an array, other than with =,"
+            })),
         }
     }
 
@@ -74,7 +81,7 @@ impl<'t> Reader<'_, 't> {
         if let [only] = items
             && let ast::Expr::Subquery(query) = bare(only)
         {
-            return self.subquery(query, Asked::Any(quern_engine::expr::Comparison::Eq), Some(operand), negated);
+            return self.subquery(query, Asked::Any(Comparison::Eq), Some(operand), negated);
         }
         let row = members(operand);
         let lifted = match items {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use quern_store::{Result, Type};
 
+use super::projections;
 use crate::expr::Expr;
 use crate::plan::rewrite::{columns_of, position, renumber, replace};
 use crate::plan::{Plan, Scan, SortKey};
@@ -34,7 +35,7 @@ fn apply(input: Plan, offset: u64, limit: Option<u64>) -> Result<Plan> {
                 let sort = Plan::Sort { input: Box::new(input), keys, limit: (needed <= TOP_ROWS).then_some(needed) };
                 if offset == 0 { sort } else { Plan::Limit { input: Box::new(sort), offset, limit } }
             };
-            let input = push_down(*input)?;
+            let input = projections::merge(push_down(*input)?)?;
             return Ok(match input.as_projected_scan().filter(|(scan, _)| !scan.reversed) {
                 Some((scan, exprs)) => fetch_late(scan, exprs, keys, cut),
                 None => cut(input, keys),
