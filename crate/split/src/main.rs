@@ -31,6 +31,7 @@ const MARKS: [&[&str]; 3] = [
     // crate/sql/src/needs.rs tells which statements reach these.
     &[
         "::analytic::",
+        "Planner>::segment",
         "regex_automata",
         "regex_syntax",
         "::ast::Statement as ",

@@ -288,6 +288,7 @@ impl Planner<'_> {
                 }
                 let (table, rows) = match args {
                     Some(arguments) if function == "segment" => {
+                        self.source.need_analytics()?;
                         Box::pin(self.segment(&arguments.args, name.span.start)).await.placed(name.span.start)?
                     }
                     Some(_) if function.starts_with("read_") => {
