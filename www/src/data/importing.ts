@@ -40,7 +40,8 @@ export async function bringIn(
   explore: (name: string) => Promise<void>,
 ): Promise<void> {
   for (const origin of origins) {
-    if (!isFree()) return;
+    // A file can be dropped even while another's preview is open.
+    if (!isFree() || document.querySelector('dialog[open]')) return;
     // Quern's own files have nothing to infer, and are only ever read in place.
     const inPlace = /\.qtx$/i.test(nameOf(origin));
     const first: Decision = { name: tableName(nameOf(origin), await db.tables()), options: {}, inPlace };
