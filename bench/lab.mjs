@@ -4,7 +4,7 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { launch } from '../tests/support/browser.mjs';
 import { serve } from '../tests/support/server.mjs';
 import { isPeer } from './engines/modes.mjs';
@@ -54,6 +54,11 @@ export class Lab {
     await this.browser.close();
     for (const site of Object.values(this.sites)) await site.close();
     await rm(this.published, { recursive: true });
+  }
+
+  /** The built package's entry for Node. */
+  importPackage() {
+    return import(pathToFileURL(join(this.options.dist, 'node.js')));
   }
 
   url(mode, path) {

@@ -2,7 +2,6 @@
 
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import { makeRand } from '../data/random.mjs';
 import { QUERN } from '../engines/modes.mjs';
@@ -67,7 +66,7 @@ async function measureSize(open, name, rows) {
 }
 
 export async function measure(lab) {
-  const { open } = await import(pathToFileURL(join(lab.options.dist, 'node.js')));
+  const { open } = await lab.importPackage();
   for (const mode of lab.chosen([QUERN])) {
     for (const rows of sizes(lab.options)) {
       const folder = await mkdtemp(join(lab.options.cache, 'database-'));

@@ -3,7 +3,6 @@
 import { existsSync } from 'node:fs';
 import { rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { DUCKDB_MODES, QUERN, QUERN_SINGLE } from '../engines/modes.mjs';
 import { best, markdown, median, number, section, speedTarget, target } from '../report.mjs';
 import { importSource, withWorkbench } from '../workbench.mjs';
@@ -43,10 +42,10 @@ function moves() {
   });
 }
 
-async function ridesTable({ cache, dist }) {
-  const [name, path] = [BOARD.table, join(cache, 'rides.csv')];
+async function ridesTable(lab) {
+  const [name, path] = [BOARD.table, join(lab.options.cache, 'rides.csv')];
   if (!existsSync(path)) {
-    const db = await (await import(pathToFileURL(join(dist, 'node.js')))).open({ storage: 'memory' });
+    const db = await (await lab.importPackage()).open({ storage: 'memory' });
     await db.sql(RIDES_SQL);
     await writeFile(`${path}.part`, await db.export(name, { format: 'csv' }));
     await Promise.all([db.close(), rename(`${path}.part`, path)]);
@@ -87,7 +86,7 @@ async function dragInPage({ page, evaluate, finished }) {
 }
 
 export async function measure(lab) {
-  const table = await ridesTable(lab.options);
+  const table = await ridesTable(lab);
   const keep = (work, mode, spans) => {
     lab.results.set(work, mode, { warm: median(spans), worst: Math.max(...spans), spans });
     console.error(`${work}, ${mode.name}: ${number(median(spans))} ms`);

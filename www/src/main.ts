@@ -1,6 +1,6 @@
 import { type Database, open, QuernError } from 'quern';
 import { cancel, perform } from './page/activity';
-import { byId } from './page/dom';
+import { byId, isDialogOpen } from './page/dom';
 import { counted } from './page/format';
 import { startTheme } from './page/theme';
 
@@ -18,7 +18,7 @@ startTheme();
 byId('cancel').onclick = cancel;
 document.addEventListener('keydown', (event) => {
   // Esc first closes a dialog or the editor's suggestions.
-  if (event.key === 'Escape' && !event.defaultPrevented && !document.querySelector('dialog[open]')) cancel();
+  if (event.key === 'Escape' && !event.defaultPrevented && !isDialogOpen()) cancel();
 });
 
 perform('Starting…', async ({ signal }) => {

@@ -6,7 +6,7 @@ import { ensureSample } from './data/samples';
 import { onOrigins } from './data/sources';
 import { SideBar } from './data/tables';
 import { perform } from './page/activity';
-import { byId } from './page/dom';
+import { byId, isDialogOpen } from './page/dom';
 import { clearError, showError } from './page/errors';
 import { Tabs } from './page/tabs';
 import { ResultPanel, type Shown } from './results/panel';
@@ -48,7 +48,7 @@ export class Workbench {
       });
     document.addEventListener('keydown', (event) => {
       if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey) || event.repeat) return;
-      if (!document.querySelector('dialog[open]')) ({ sql: this.#sql, spl: this.#spl })[this.#panes.current]?.run();
+      if (!isDialogOpen()) ({ sql: this.#sql, spl: this.#spl })[this.#panes.current]?.run();
     });
     addEventListener('hashchange', () => this.#panes.show(location.hash.slice(1)));
     this.#panes.show(location.hash.slice(1));

@@ -1,6 +1,7 @@
 // One chart of a dashboard, with a range that is chosen by dragging or by two sliders.
 
 import * as Plot from '@observablehq/plot';
+import { clamp } from '../page/bins';
 import { element, labelled, smallButton, styled } from '../page/dom';
 import { formatCount } from '../page/format';
 import { type Brush, type Dimension, edgeOf } from './boards';
@@ -127,14 +128,13 @@ export class Histogram {
   #startDrag(start: PointerEvent): void {
     const [track, held, { bins }] = [this.#track, this.brush, this.#dimension];
     const { left, width } = track.getBoundingClientRect();
-    const binAt = ({ clientX }: PointerEvent) =>
-      Math.max(0, Math.min(bins - 1, Math.floor(((clientX - left) / width) * bins)));
+    const binAt = ({ clientX }: PointerEvent) => clamp(Math.floor(((clientX - left) / width) * bins), 0, bins - 1);
     const anchor = binAt(start);
     const follow = (event: PointerEvent) => {
       const bin = binAt(event);
       if (!held || anchor < held[0] || anchor > held[1])
         return this.setBrush([Math.min(anchor, bin), Math.max(anchor, bin)]);
-      const shift = Math.max(-held[0], Math.min(bins - 1 - held[1], bin - anchor));
+      const shift = clamp(bin - anchor, -held[0], bins - 1 - held[1]);
       this.setBrush([held[0] + shift, held[1] + shift]);
     };
     track.setPointerCapture(start.pointerId);

@@ -1,22 +1,14 @@
 // Linked charts. Each move of a range asks the whole table again: nothing is summed ahead.
 
-import type { Database, Result } from 'quern';
+import type { Database } from 'quern';
 import { ensureSample } from '../data/samples';
 import { perform } from '../page/activity';
+import { countsOf } from '../page/bins';
 import { byId, element } from '../page/dom';
 import { showError } from '../page/errors';
 import { counted, formatDuration } from '../page/format';
 import { BOARDS, type Board, queriesOf } from './boards';
 import { Histogram } from './histogram';
-
-/** The counts by bin, and last that of the nulls. */
-function countsOf(result: Result, bins: number): number[] {
-  const counts = new Array<number>(bins + 1).fill(0);
-  for (const { bin, n } of result.rows<{ bin: number | null; n: number }>()) {
-    counts[bin === null ? bins : Math.max(0, Math.min(bins - 1, bin))] += n;
-  }
-  return counts;
-}
 
 class Dashboard {
   readonly charts: Histogram[];

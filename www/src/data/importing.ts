@@ -2,6 +2,7 @@
 
 import type { Database, ImportOptions, Source } from 'quern';
 import { type Activity, isFree, perform } from '../page/activity';
+import { isDialogOpen } from '../page/dom';
 import { describeError } from '../page/errors';
 import { counted, formatDuration } from '../page/format';
 import { type Decision, describeSkipped, preview } from './preview';
@@ -41,7 +42,7 @@ export async function bringIn(
 ): Promise<void> {
   for (const origin of origins) {
     // A file can be dropped even while another's preview is open.
-    if (!isFree() || document.querySelector('dialog[open]')) return;
+    if (!isFree() || isDialogOpen()) return;
     // Quern's own files have nothing to infer, and are only ever read in place.
     const inPlace = /\.qtx$/i.test(nameOf(origin));
     const first: Decision = { name: tableName(nameOf(origin), await db.tables()), options: {}, inPlace };

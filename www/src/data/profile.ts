@@ -1,6 +1,7 @@
 // The null count and the small histogram of each column.
 
 import type { Column, Database, Description, Result } from 'quern';
+import { countsOf } from '../page/bins';
 import { formatValue, isNumeric, isTemporal, quoteName } from '../page/format';
 
 export interface Profile {
@@ -43,11 +44,7 @@ async function histogram(ask: Ask, table: string, column: Column, bounds: Result
       width,
       low / width,
     ]);
-    const counts = new Array<number>(bins).fill(0);
-    for (const { bin, n } of found.rows<{ bin: number | null; n: number }>()) {
-      if (bin !== null) counts[Math.max(0, Math.min(bins - 1, bin))] += n;
-    }
-    return { counts, caption: `${formatValue(least)} to ${formatValue(most)}` };
+    return { counts: countsOf(found, bins).slice(0, -1), caption: `${formatValue(least)} to ${formatValue(most)}` };
   }
   if (!['text', 'boolean', 'time'].includes(column.type)) return { counts: [], caption: '' };
   const start = `(select ${own} as value from ${table} limit ${SAMPLE_ROWS})`;

@@ -44,6 +44,8 @@ export const note = (text: string): HTMLElement => element('p', { className: 'no
 export const shareBar = (share: number): HTMLElement =>
   element('span', { className: 'share' }, styled(element('span', {}), { width: `${100 * Math.min(1, share || 0)}%` }));
 
+export const isDialogOpen = (): boolean => document.querySelector('dialog[open]') !== null;
+
 /** Greys a button out. Unlike `disabled`, this leaves the keyboard's focus where it is. */
 export function setUsable(button: HTMLElement, usable: boolean): void {
   button.ariaDisabled = String(!usable);

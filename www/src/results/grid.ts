@@ -1,6 +1,7 @@
 // A grid that scrolls through any number of rows and columns. Only the cells in view exist.
 
 import type { Column, Row, RowsOptions } from 'quern';
+import { clamp } from '../page/bins';
 import { element, styled } from '../page/dom';
 import { formatCount, formatValue, isNumeric } from '../page/format';
 
@@ -16,8 +17,6 @@ const [ROW, HEAD, CHARACTER, PADDING] = [26, 42, 7.9, 20];
 /** Browsers cut off taller elements. Past this, a pixel of the scroll bar stands for more than a pixel of rows. */
 const TALLEST = 8e6;
 const MEASURED_CELLS = 5000;
-
-const clamp = (value: number, low: number, high: number): number => Math.max(low, Math.min(high, value));
 
 /** Where each column begins, and last the whole width. The first is that of the row numbers. */
 function edgesOf(result: Rows): number[] {

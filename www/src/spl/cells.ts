@@ -1,6 +1,7 @@
 // A script's grid of cells, each with its value below its text.
 
 import type { CellValue } from 'quern';
+import { clamp } from '../page/bins';
 import { byId, element } from '../page/dom';
 import { showError } from '../page/errors';
 import { counted, formatCount, formatValue } from '../page/format';
@@ -141,7 +142,7 @@ export class CellGrid {
       autocapitalize: 'off',
     });
     const fit = () => {
-      input.size = Math.max(12, Math.min(90, input.value.length + 1));
+      input.size = clamp(input.value.length + 1, 12, 90);
     };
     fit();
     input.oninput = (event) => {
